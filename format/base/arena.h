@@ -1,0 +1,24 @@
+/* Memory for things that die together. A zeroed arena is empty and ready. Not thread-safe. */
+#ifndef FORMAT_BASE_ARENA_H
+#define FORMAT_BASE_ARENA_H
+
+#include "format/base/error.h"
+#include "format/base/view.h"
+
+typedef struct {
+    struct arena_block *newest;
+    size_t size_bytes;
+} arena;
+
+/* Zeroed and aligned for any type. These return NULL when out of memory. */
+MUST_CHECK void *arena_alloc(arena *a, size_t count, size_t size_bytes);
+#define ARENA_NEW(a, type, count) ((type *)arena_alloc((a), (count), sizeof(type)))
+/* A NUL-terminated, unaligned copy. */
+MUST_CHECK char *arena_copy(arena *a, view text);
+MUST_CHECK char *arena_printf(arena *a, const char *format, ...) PRINTF_LIKE(2);
+
+/* Moves everything in `donor` into `a`, leaving `donor` empty. */
+void arena_adopt(arena *a, arena *donor);
+void arena_release(arena *a);
+
+#endif

@@ -1,0 +1,66 @@
+/* Errors. A fallible function returns a status and takes a caller-owned `error *` last. */
+#ifndef FORMAT_BASE_ERROR_H
+#define FORMAT_BASE_ERROR_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define MUST_CHECK __attribute__((warn_unused_result))
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+typedef enum {
+    OK = 0,
+    ERR_USAGE,          /* a wrong option or expression */
+    ERR_DATA,           /* rows were refused */
+    ERR_CONFLICT,       /* a rival's commit invalidated ours */
+    ERR_NOT_FOUND,      /* certainly absent; never a timeout or a denial */
+    ERR_EXISTS,         /* put-if-absent lost */
+    ERR_CORRUPT,        /* a file breaks its format or its checksum */
+    ERR_UNSUPPORTED,    /* a valid file needs a feature we lack, or passes a stated limit */
+    ERR_IO,             /* the store failed */
+    ERR_NO_MEMORY,      /* an allocation failed */
+    ERR_CANCELLED,      /* the caller asked to stop */
+    ERR_COMMIT_UNKNOWN, /* a commit may or may not have landed */
+    STOP,               /* a sink has seen enough; whoever installed the sink turns it into OK */
+} status;
+
+enum {
+    ERROR_MESSAGE_BYTES = 1024
+};
+
+typedef struct {
+    status code;
+    char message[ERROR_MESSAGE_BYTES];
+} error;
+
+/* Messages say what is wrong, where, and what to do, with no final full stop. */
+void error_set(error *err, status code, const char *format, ...) PRINTF_LIKE(3);
+/* Puts "CONTEXT: " before the message. */
+void error_add_context(error *err, const char *format, ...) PRINTF_LIKE(2);
+/* Puts "; REMEDY" after the message. */
+void error_add_remedy(error *err, const char *format, ...) PRINTF_LIKE(2);
+
+/* Describes a failure and evaluates to its code: `return FAIL(err, ERR_DATA, "...")`. */
+#define FAIL(err, code, ...) (error_set((err), (code), __VA_ARGS__), (code))
+#define FAIL_NO_MEMORY(err) FAIL((err), ERR_NO_MEMORY, "out of memory")
+
+/* For functions that hold nothing: return on failure. */
+#define CHECK(call)                                                                                \
+    do {                                                                                           \
+        const status check_rc_ = (call);                                                           \
+        if (check_rc_ != OK)                                                                       \
+            return check_rc_;                                                                      \
+    } while (0)
+#define CHECK_ALLOC(succeeded) CHECK((succeeded) ? OK : FAIL_NO_MEMORY(err))
+
+/* For functions with a `status rc` and a `done:` label that releases what they hold. */
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        rc = (call);                                                                               \
+        if (rc != OK)                                                                              \
+            goto done;                                                                             \
+    } while (0)
+#define TRY_ALLOC(succeeded) TRY((succeeded) ? OK : FAIL_NO_MEMORY(err))
+
+#endif

@@ -1,0 +1,57 @@
+/* Borrowed bytes: a pointer and a length, not NUL-terminated. */
+#ifndef FORMAT_BASE_VIEW_H
+#define FORMAT_BASE_VIEW_H
+
+#include "format/base/numbers.h"
+
+#include <string.h>
+
+typedef struct {
+    const char *data;
+    size_t size;
+} view;
+
+#define VIEW(literal) ((view){(literal), sizeof(literal) - 1})
+/* For "%.*s". */
+#define VIEW_ARGS(v) (int)(v).size, (v).data
+
+static inline view view_of(const char *text)
+{
+    return (view){text, text ? strlen(text) : 0};
+}
+
+static inline view view_slice(view v, size_t start, size_t size)
+{
+    return (view){v.data + start, size};
+}
+
+static inline bool view_equal(view a, view b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+/* Orders by unsigned bytes. */
+static inline int view_compare(view a, view b)
+{
+    const size_t shared = MIN(a.size, b.size);
+    const int order = shared ? memcmp(a.data, b.data, shared) : 0;
+    return order ? order : COMPARE(a.size, b.size);
+}
+
+/* Ignores the case of ASCII letters. */
+bool view_equal_fold(view a, view b);
+bool view_starts_with(view v, view prefix);
+bool view_ends_with(view v, view suffix);
+/* Drops ASCII white space from both ends. */
+view view_trim(view v);
+/* Takes the text before the next `separator` off *rest. False once all of it has been taken. */
+bool view_split_next(view *rest, char separator, view *piece);
+
+/* A value made safe for a message: in single quotes, shortened, with control characters and invalid
+ * UTF-8 escaped. Use as `printf("%s", view_quote(v).text)`. */
+typedef struct {
+    char text[160];
+} quoted;
+quoted view_quote(view v);
+
+#endif

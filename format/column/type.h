@@ -1,0 +1,148 @@
+/* Delta's types and schemas. They are immutable and borrowed: static, or owned by an arena. */
+#ifndef FORMAT_COLUMN_TYPE_H
+#define FORMAT_COLUMN_TYPE_H
+
+#include "format/base/arena.h"
+#include "format/base/buffer.h"
+
+typedef enum {
+    TYPE_NULL,          /* every value is NULL; stored as uint8_t */
+    TYPE_BOOLEAN,       /* uint8_t, 0 or 1 */
+    TYPE_INT8,          /* int8_t */
+    TYPE_INT16,         /* int16_t */
+    TYPE_INT32,         /* int32_t */
+    TYPE_INT64,         /* int64_t */
+    TYPE_FLOAT,         /* float */
+    TYPE_DOUBLE,        /* double */
+    TYPE_DECIMAL,       /* int128, unscaled */
+    TYPE_DATE,          /* int32_t days since 1970-01-01 */
+    TYPE_TIMESTAMP,     /* int64_t microseconds since 1970-01-01 UTC */
+    TYPE_TIMESTAMP_NTZ, /* int64_t microseconds of a wall clock */
+    TYPE_STRING,        /* valid UTF-8 */
+    TYPE_BINARY,
+    TYPE_STRUCT,
+    TYPE_LIST, /* one child: the element */
+    TYPE_MAP,  /* two children: key and value */
+} type_kind;
+
+enum {
+    DECIMAL_PRECISION_MAX = 38,
+    TYPE_DEPTH_MAX = 64,
+    SCHEMA_COLUMNS_MAX = 32768,
+};
+
+typedef struct field field;
+
+typedef struct {
+    const field *fields;
+    size_t count;
+} schema;
+
+typedef struct {
+    type_kind kind;
+    uint8_t precision, scale; /* of a decimal */
+    bool is_variant; /* a struct of the binaries `value` and `metadata`, carried untouched */
+    schema children;
+} data_type;
+
+struct field {
+    const char *name;
+    data_type type;
+    bool not_null;
+    /* Column mapping: the name in files, statistics and partition values (NULL: same as `name`),
+     * and the Parquet field ID, valid when has_field_id. */
+    const char *physical_name;
+    bool has_field_id;
+    int32_t field_id;
+    /* Delta's column metadata as a JSON object, or NULL. */
+    const char *metadata_json;
+};
+
+static inline data_type type_of(type_kind kind)
+{
+    return (data_type){.kind = kind};
+}
+
+static inline data_type type_decimal(unsigned precision, unsigned scale)
+{
+    return (data_type){TYPE_DECIMAL, (uint8_t)precision, (uint8_t)scale, false, {NULL, 0}};
+}
+
+static inline bool kind_is_integer(type_kind kind)
+{
+    return kind >= TYPE_INT8 && kind <= TYPE_INT64;
+}
+
+static inline bool kind_is_float(type_kind kind)
+{
+    return kind == TYPE_FLOAT || kind == TYPE_DOUBLE;
+}
+
+static inline bool kind_is_numeric(type_kind kind)
+{
+    return kind >= TYPE_INT8 && kind <= TYPE_DECIMAL;
+}
+
+static inline bool kind_is_temporal(type_kind kind)
+{
+    return kind >= TYPE_DATE && kind <= TYPE_TIMESTAMP_NTZ;
+}
+
+static inline bool kind_is_bytes(type_kind kind)
+{
+    return kind == TYPE_STRING || kind == TYPE_BINARY;
+}
+
+static inline bool kind_is_nested(type_kind kind)
+{
+    return kind >= TYPE_STRUCT;
+}
+
+/* Bytes per value; 0 for strings, binaries and nested types. */
+static inline size_t kind_width(type_kind kind)
+{
+    static const uint8_t widths[TYPE_MAP + 1] = {1, 1, 1, 2, 4, 8, 4, 8, 16, 4, 8, 8};
+    return widths[kind];
+}
+
+static inline const char *field_physical_name(const field *f)
+{
+    return f->physical_name ? f->physical_name : f->name;
+}
+
+/* Compares kinds, decimal sizes and the names of struct fields; not nullability or metadata. */
+bool type_equal(const data_type *a, const data_type *b);
+/* Appends the type as Spark SQL spells it: BIGINT, DECIMAL(9,2), ARRAY<STRING>. */
+void type_print(const data_type *type, buffer *out);
+/* The same, shortened, for messages: `type_name(&t).text`. */
+quoted type_name(const data_type *type);
+MUST_CHECK status type_copy(const data_type *type, arena *mem, data_type *out, error *err);
+
+#define NO_COLUMN SIZE_MAX
+/* The index of the field with this name, without regard to case, or NO_COLUMN. */
+size_t schema_find(const schema *s, view name);
+/* As schema_find, but a miss is an error of the given code that suggests the nearest name. */
+MUST_CHECK status schema_require(const schema *s, view name, status code, size_t *index,
+                                 error *err);
+MUST_CHECK status schema_copy(const schema *s, arena *mem, schema *out, error *err);
+/* *out is `s` with one more field; `s` itself is left alone. Nothing inside the fields is copied.
+ */
+MUST_CHECK status schema_add(const schema *s, field added, arena *mem, schema *out, error *err);
+
+/* Some columns of a schema, in an order that matters. */
+typedef struct {
+    const size_t *indexes;
+    size_t count;
+} column_list;
+
+/* Resolves "a, b, `c,d`". An unknown, repeated or empty name is ERR_USAGE; NULL gives no columns.
+ */
+MUST_CHECK status column_list_parse(const schema *s, const char *names, arena *mem,
+                                    column_list *out, error *err);
+/* Takes the next name of such a list off *rest, without its back-quotes; false at the end. */
+bool column_list_next_name(view *rest, view *name);
+/* Appends the names in the form that column_list_parse reads. */
+void column_list_print(const schema *s, column_list list, buffer *out);
+bool column_list_has(column_list list, size_t column);
+
+#endif

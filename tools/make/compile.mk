@@ -1,0 +1,44 @@
+# Compiles each flavour into a folder of its own: release, asan (with UBSan) and tsan.
+LIBRARY_SOURCES := $(sort $(shell find format engine -name '*.c'))
+COMMAND_SOURCES := $(sort $(wildcard tools/tblctl/*.c))
+UNIT_SOURCES := $(sort $(wildcard tests/unit/*.c))
+
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+	-Wvla -Wundef -Wno-format-nonliteral -Wno-missing-field-initializers
+COMMON_FLAGS := -std=c11 -D_GNU_SOURCE -I. -Iengine/include -pthread -fPIC -fvisibility=hidden \
+	$(WARNINGS)
+LIBRARIES := -luring -lzstd -lsnappy -llz4 -lz -lbrotlidec -lxxhash -lcjson -lpcre2-8 -ldl -lm
+LINK_FLAGS := -pthread -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
+
+release_FLAGS := -O2 -g1 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
+	-fstack-clash-protection
+asan_FLAGS := -Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+tsan_FLAGS := -O1 -g1 -fsanitize=thread
+
+objects = $(patsubst %.c,build/$(1)/obj/%.o,$(2))
+# In a recipe: links the prerequisites as flavour $(1), with the extra libraries $(2).
+link = $(CC) $($(1)_FLAGS) $(LINK_FLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(2) $(LIBRARIES)
+
+define flavour
+build/$(1)/obj/%.o: %.c tools/make/compile.mk
+	@mkdir -p $$(@D)
+	@echo "cc ($(1)) $$<"
+	@$$(CC) $$(COMMON_FLAGS) $$($(1)_FLAGS) $$(CPPFLAGS) $$(CFLAGS) -MMD -MP -c $$< -o $$@
+
+# Every object, under its internal names: what the tests link against.
+build/$(1)/internals.a: $$(call objects,$(1),$$(LIBRARY_SOURCES))
+	@rm -f $$@
+	@$$(AR) qcsT $$@ $$^
+
+build/$(1)/tblctl: $$(call objects,$(1),$$(COMMAND_SOURCES)) build/$(1)/internals.a
+	@$$(call link,$(1))
+
+build/$(1)/unit: $$(call objects,$(1),$$(UNIT_SOURCES)) build/$(1)/internals.a
+	@$$(call link,$(1),-lcunit)
+endef
+$(foreach name,release asan tsan,$(eval $(call flavour,$(name))))
+
+build/tblctl: build/release/tblctl
+	@cp -f $< $@
+
+-include $(shell find $(wildcard build/*/obj) /dev/null -name '*.d')
