@@ -1,0 +1,64 @@
+/* Opens what a command calls a SOURCE: Parquet, delimited text, JSON and .xlsx files, standard
+ * input, folders and globs of them, and other tables, in any store. */
+#ifndef ENGINE_SOURCE_SOURCE_H
+#define ENGINE_SOURCE_SOURCE_H
+
+#include "engine/exec/row_source.h"
+
+/* Defined in tbl.h. */
+struct tbl_source_options;
+
+typedef struct {
+    /* Files, folders, globs, tables, URLs, or "-" for standard input. Their rows follow each other,
+     * and their columns are matched by name. */
+    const char *const *locations;
+    size_t count;
+    /* Overrides for what is otherwise detected; NULL for none. */
+    const struct tbl_source_options *options;
+    /* Stands in for the locations when it is not NULL. Borrowed: it must outlive the opened source.
+     */
+    row_source *ready;
+} source_spec;
+
+/* What the caller knows of the rows' destination. A zeroed struct says nothing. */
+typedef struct {
+    /* Text columns with these names are parsed straight to these types, and a value that does not
+     * fit is a bad row. Typed files keep their own types, so the caller still casts. */
+    schema types;
+    /* A text column whose values do not all fit its wanted type gets the detected type instead. */
+    bool may_widen;
+    /* What source_date_format gave for an earlier load, or NULL. The options' format wins. */
+    const char *date_format;
+    /* Columns whose values must not appear in a message or, in the clear, in a temporary file. */
+    const char *const *secret_columns;
+    size_t secret_count;
+} source_hints;
+
+/* Finds the files, settles their columns and types, and spools what can be read only once. The
+ * spec and the hints (NULL for none) are borrowed for the call only. Free *out with
+ * row_source_free. Malformed rows and bad values are reported when they are read, so that a sink
+ * can take them as rejects. */
+MUST_CHECK status source_open(runtime *rt, const source_spec *spec, const source_hints *hints,
+                              row_source **out, error *err);
+
+/* These take only a source that source_open made. */
+
+/* The date format for the table to remember, living as long as the source: the one in the options,
+ * or the order of day and month that the data settled. NULL when there is nothing to remember. */
+const char *source_date_format(const row_source *source);
+/* A hash that is the same whenever the same content is opened. It reads the files again. Rows that
+ * came ready have none, and give 0. */
+MUST_CHECK status source_fingerprint(row_source *source, uint64_t *out, error *err);
+
+/* One thing that was found out about a source, such as "delimiter": ";". */
+typedef struct {
+    const char *name;
+    const char *text;
+} source_fact;
+
+/* What was detected in the first file, living as long as the source. */
+const source_fact *source_facts(const row_source *source, size_t *count);
+/* How a text column's values are spelled, such as "decimal comma"; NULL when plainly. */
+const char *source_column_spelling(const row_source *source, size_t column);
+
+#endif
