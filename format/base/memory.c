@@ -1,0 +1,65 @@
+#include "format/base/memory.h"
+
+#include "format/base/numbers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static mem_hooks hooks_in_force;
+
+void mem_set_hooks(const mem_hooks *hooks)
+{
+    hooks_in_force = hooks ? *hooks : (mem_hooks){0};
+}
+
+void *mem_realloc(void *block, size_t count, size_t size_bytes)
+{
+    size_t total;
+    if (__builtin_mul_overflow(count, size_bytes, &total) || total > PTRDIFF_MAX)
+        return NULL;
+    total = MAX(total, 1);
+    return hooks_in_force.reallocate ? hooks_in_force.reallocate(block, total)
+                                     : realloc(block, total);
+}
+
+void *mem_alloc(size_t count, size_t size_bytes)
+{
+    return mem_realloc(NULL, count, size_bytes);
+}
+
+void *mem_zalloc(size_t count, size_t size_bytes)
+{
+    /* calloc leaves fresh pages untouched. */
+    if (!hooks_in_force.reallocate && count && size_bytes)
+        return count > PTRDIFF_MAX / size_bytes ? NULL : calloc(count, size_bytes);
+    void *block = mem_alloc(count, size_bytes);
+    return block ? memset(block, 0, count * size_bytes) : NULL;
+}
+
+char *mem_strdup(const char *text)
+{
+    const size_t size = strlen(text) + 1;
+    char *copy = mem_alloc(size, 1);
+    return copy ? memcpy(copy, text, size) : NULL;
+}
+
+void mem_free(void *block)
+{
+    if (!hooks_in_force.release)
+        free(block);
+    else if (block)
+        hooks_in_force.release(block);
+}
+
+bool mem_grow(void *items_address, size_t *capacity, size_t needed, size_t item_bytes)
+{
+    const size_t larger = MAX(needed, *capacity + *capacity / 2 + 4);
+    void *items;
+    memcpy(&items, items_address, sizeof items);
+    items = mem_realloc(items, larger, item_bytes);
+    if (!items)
+        return false;
+    memcpy(items_address, &items, sizeof items);
+    *capacity = larger;
+    return true;
+}

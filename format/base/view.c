@@ -1,0 +1,92 @@
+#include "format/base/view.h"
+
+#include "format/base/utf8.h"
+
+static int ascii_lower(char c)
+{
+    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
+static bool is_space(char c)
+{
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+bool view_equal_fold(view a, view b)
+{
+    if (a.size != b.size)
+        return false;
+    for (size_t i = 0; i < a.size; i++)
+        if (ascii_lower(a.data[i]) != ascii_lower(b.data[i]))
+            return false;
+    return true;
+}
+
+bool view_starts_with(view v, view prefix)
+{
+    return v.size >= prefix.size && view_equal((view){v.data, prefix.size}, prefix);
+}
+
+bool view_ends_with(view v, view suffix)
+{
+    return suffix.size == 0 ||
+           (v.size >= suffix.size &&
+            view_equal(view_slice(v, v.size - suffix.size, suffix.size), suffix));
+}
+
+view view_trim(view v)
+{
+    while (v.size && is_space(v.data[0]))
+        v = view_slice(v, 1, v.size - 1);
+    while (v.size && is_space(v.data[v.size - 1]))
+        v.size--;
+    return v;
+}
+
+bool view_split_next(view *rest, char separator, view *piece)
+{
+    if (!rest->data)
+        return false;
+    const char *end = memchr(rest->data, separator, rest->size);
+    *piece = (view){rest->data, end ? (size_t)(end - rest->data) : rest->size};
+    *rest = end ? (view){end + 1, rest->size - piece->size - 1} : (view){NULL, 0};
+    return true;
+}
+
+static size_t escape_byte(unsigned char byte, char *out)
+{
+    static const char hex[] = "0123456789abcdef";
+    out[0] = '\\';
+    if (byte == '\n' || byte == '\r' || byte == '\t') {
+        out[1] = (char)(byte == '\n' ? 'n' : byte == '\r' ? 'r' : 't');
+        return 2;
+    }
+    out[1] = 'x';
+    out[2] = hex[byte >> 4];
+    out[3] = hex[byte & 15];
+    return 4;
+}
+
+quoted view_quote(view v)
+{
+    enum {
+        SHOWN_BYTES_MAX = 120
+    };
+    quoted out = {"'"};
+    size_t used = 1;
+    while (v.size && used < SHOWN_BYTES_MAX) {
+        uint32_t c = 0;
+        size_t size = utf8_decode(v, &c);
+        if (size == 0 || c < 0x20 || (c >= 0x7F && c < 0xA0)) {
+            size = 1;
+            used += escape_byte((unsigned char)v.data[0], out.text + used);
+        } else {
+            memcpy(out.text + used, v.data, size);
+            used += size;
+        }
+        v = view_slice(v, size, v.size - size);
+    }
+    const char *ending = v.size ? "...'" : "'";
+    memcpy(out.text + used, ending, strlen(ending) + 1);
+    return out;
+}

@@ -1,0 +1,190 @@
+#include "format/column/type.h"
+
+#include "format/base/suggestion.h"
+#include "format/base/utf8.h"
+
+bool type_equal(const data_type *a, const data_type *b)
+{
+    if (a->kind != b->kind || a->is_variant != b->is_variant ||
+        a->children.count != b->children.count)
+        return false;
+    if (a->kind == TYPE_DECIMAL)
+        return a->precision == b->precision && a->scale == b->scale;
+    for (size_t i = 0; i < a->children.count; i++) {
+        const field *left = &a->children.fields[i], *right = &b->children.fields[i];
+        if (a->kind == TYPE_STRUCT && !utf8_equal_fold(view_of(left->name), view_of(right->name)))
+            return false;
+        if (!type_equal(&left->type, &right->type))
+            return false;
+    }
+    return true;
+}
+
+void type_print(const data_type *type, buffer *out)
+{
+    static const char *const names[] = {
+        "VOID",   "BOOLEAN", "TINYINT", "SMALLINT", "INT",       "BIGINT",
+        "FLOAT",  "DOUBLE",  "DECIMAL", "DATE",     "TIMESTAMP", "TIMESTAMP_NTZ",
+        "STRING", "BINARY",  "STRUCT",  "ARRAY",    "MAP"};
+    buffer_append_text(out, type->is_variant ? "VARIANT" : names[type->kind]);
+    if (type->kind == TYPE_DECIMAL)
+        buffer_printf(out, "(%u,%u)", type->precision, type->scale);
+    if (!kind_is_nested(type->kind) || type->is_variant)
+        return;
+    buffer_append_byte(out, '<');
+    for (size_t i = 0; i < type->children.count; i++) {
+        if (i)
+            buffer_append_text(out, ", ");
+        if (type->kind == TYPE_STRUCT)
+            buffer_printf(out, "%s: ", type->children.fields[i].name);
+        type_print(&type->children.fields[i].type, out);
+    }
+    buffer_append_byte(out, '>');
+}
+
+quoted type_name(const data_type *type)
+{
+    buffer text = {0};
+    type_print(type, &text);
+    quoted name = view_quote(buffer_view(&text));
+    buffer_release(&text);
+    const size_t size = strlen(name.text) - 2;
+    memmove(name.text, name.text + 1, size);
+    name.text[size] = '\0';
+    return name;
+}
+
+static bool copy_text(const char **text, arena *mem)
+{
+    return !*text || (*text = arena_copy(mem, view_of(*text)));
+}
+
+status type_copy(const data_type *type, arena *mem, data_type *out, error *err)
+{
+    data_type copy = *type;
+    if (type->children.count)
+        CHECK(schema_copy(&type->children, mem, &copy.children, err));
+    *out = copy;
+    return OK;
+}
+
+status schema_copy(const schema *s, arena *mem, schema *out, error *err)
+{
+    field *fields = ARENA_NEW(mem, field, s->count);
+    CHECK_ALLOC(fields);
+    for (size_t i = 0; i < s->count; i++) {
+        field *copy = &fields[i];
+        *copy = s->fields[i];
+        CHECK_ALLOC(copy_text(&copy->name, mem) && copy_text(&copy->physical_name, mem) &&
+                    copy_text(&copy->metadata_json, mem));
+        CHECK(type_copy(&s->fields[i].type, mem, &copy->type, err));
+    }
+    *out = (schema){fields, s->count};
+    return OK;
+}
+
+status schema_add(const schema *s, field added, arena *mem, schema *out, error *err)
+{
+    field *fields = ARENA_NEW(mem, field, s->count + 1);
+    CHECK_ALLOC(fields);
+    for (size_t i = 0; i < s->count; i++)
+        fields[i] = s->fields[i];
+    fields[s->count] = added;
+    *out = (schema){fields, s->count + 1};
+    return OK;
+}
+
+size_t schema_find(const schema *s, view name)
+{
+    for (size_t i = 0; i < s->count; i++)
+        if (view_equal(view_of(s->fields[i].name), name))
+            return i;
+    for (size_t i = 0; i < s->count; i++)
+        if (utf8_equal_fold(view_of(s->fields[i].name), name))
+            return i;
+    return NO_COLUMN;
+}
+
+static void list_first_names(const schema *s, error *err)
+{
+    const size_t shown = MIN(s->count, 12);
+    buffer names = {0};
+    for (size_t i = 0; i < shown; i++)
+        buffer_printf(&names, "%s%s", i ? ", " : "", view_quote(view_of(s->fields[i].name)).text);
+    if (shown)
+        error_add_remedy(err, "the columns are %s%s", buffer_text(&names),
+                         shown < s->count ? ", ..." : "");
+    buffer_release(&names);
+}
+
+status schema_require(const schema *s, view name, status code, size_t *index, error *err)
+{
+    *index = schema_find(s, name);
+    if (*index != NO_COLUMN)
+        return OK;
+    suggestion nearest = {.typed = name};
+    for (size_t i = 0; i < s->count; i++)
+        suggestion_offer(&nearest, s->fields[i].name);
+    error_set(err, code, "there is no column %s", view_quote(name).text);
+    if (nearest.best)
+        error_add_remedy(err, "did you mean %s?", view_quote(view_of(nearest.best)).text);
+    else
+        list_first_names(s, err);
+    return code;
+}
+
+bool column_list_next_name(view *rest, view *name)
+{
+    if (!rest->data)
+        return false;
+    const view text = view_trim(*rest);
+    /* A quoted name ends at the first back-quote that only a comma or the end follows. */
+    for (size_t end = 1; text.size && text.data[0] == '`' && end < text.size; end++) {
+        const view after = view_trim(view_slice(text, end + 1, text.size - end - 1));
+        if (text.data[end] == '`' && (after.size == 0 || after.data[0] == ',')) {
+            *name = view_slice(text, 1, end - 1);
+            *rest = after.size ? view_slice(after, 1, after.size - 1) : (view){NULL, 0};
+            return true;
+        }
+    }
+    view_split_next(rest, ',', name);
+    *name = view_trim(*name);
+    return true;
+}
+
+status column_list_parse(const schema *s, const char *names, arena *mem, column_list *out,
+                         error *err)
+{
+    size_t *indexes = ARENA_NEW(mem, size_t, names ? s->count : 0);
+    CHECK_ALLOC(indexes);
+    column_list list = {indexes, 0};
+    for (view rest = view_of(names), name; column_list_next_name(&rest, &name);) {
+        size_t column;
+        if (name.size == 0)
+            return FAIL(err, ERR_USAGE, "the list %s has an empty column name",
+                        view_quote(view_of(names)).text);
+        CHECK(schema_require(s, name, ERR_USAGE, &column, err));
+        if (column_list_has(list, column))
+            return FAIL(err, ERR_USAGE, "column %s is listed twice", view_quote(name).text);
+        indexes[list.count++] = column;
+    }
+    *out = list;
+    return OK;
+}
+
+void column_list_print(const schema *s, column_list list, buffer *out)
+{
+    for (size_t i = 0; i < list.count; i++) {
+        const view name = view_of(s->fields[list.indexes[i]].name);
+        const bool plain = !strpbrk(name.data, ",`") && view_trim(name).size == name.size;
+        buffer_printf(out, plain ? "%s%s" : "%s`%s`", i ? "," : "", name.data);
+    }
+}
+
+bool column_list_has(column_list list, size_t column)
+{
+    for (size_t i = 0; i < list.count; i++)
+        if (list.indexes[i] == column)
+            return true;
+    return false;
+}

@@ -1,0 +1,125 @@
+/* Comparing rows of vectors. */
+#include "format/column/vector.h"
+
+static size_t element_count(const vector *v, size_t row)
+{
+    return v->offsets[row + 1] - v->offsets[row];
+}
+
+static int compare_children(const vector *a, size_t a_row, const vector *b, size_t b_row)
+{
+    int order = 0;
+    for (size_t i = 0; order == 0 && i < a->child_count; i++)
+        order = vector_compare(a->children[i], a_row, b->children[i], b_row);
+    return order;
+}
+
+int vector_compare(const vector *a, size_t a_row, const vector *b, size_t b_row)
+{
+    if (!kind_is_nested(a->kind)) {
+        const value left = vector_value(a, a_row), right = vector_value(b, b_row);
+        return value_compare(a->kind, &left, &right);
+    }
+    const bool a_is_null = vector_is_null(a, a_row), b_is_null = vector_is_null(b, b_row);
+    if (a_is_null || b_is_null)
+        return b_is_null - a_is_null;
+    if (a->kind == TYPE_STRUCT)
+        return compare_children(a, a_row, b, b_row);
+    const size_t a_count = element_count(a, a_row), b_count = element_count(b, b_row);
+    for (size_t i = 0; i < MIN(a_count, b_count); i++) {
+        const int order = compare_children(a, a->offsets[a_row] + i, b, b->offsets[b_row] + i);
+        if (order)
+            return order;
+    }
+    return COMPARE(a_count, b_count);
+}
+
+static bool children_equal(const vector *a, size_t a_row, const vector *b, size_t b_row)
+{
+    for (size_t i = 0; i < a->child_count; i++)
+        if (!vector_equal(a->children[i], a_row, b->children[i], b_row))
+            return false;
+    return true;
+}
+
+static size_t count_entries_like(const vector *map, size_t row, const vector *model, size_t entry)
+{
+    size_t count = 0;
+    for (size_t i = map->offsets[row]; i < map->offsets[row + 1]; i++)
+        count += children_equal(map, i, model, entry);
+    return count;
+}
+
+/* Counts, because a file may repeat a key. */
+static bool maps_hold_same_entries(const vector *a, size_t a_row, const vector *b, size_t b_row)
+{
+    for (size_t entry = a->offsets[a_row]; entry < a->offsets[a_row + 1]; entry++)
+        if (count_entries_like(a, a_row, a, entry) != count_entries_like(b, b_row, a, entry))
+            return false;
+    return true;
+}
+
+static bool nested_equal(const vector *a, size_t a_row, const vector *b, size_t b_row)
+{
+    if (a->kind == TYPE_STRUCT)
+        return children_equal(a, a_row, b, b_row);
+    if (element_count(a, a_row) != element_count(b, b_row))
+        return false;
+    for (size_t i = 0; i < element_count(a, a_row); i++)
+        if (!children_equal(a, a->offsets[a_row] + i, b, b->offsets[b_row] + i))
+            return a->kind == TYPE_MAP && maps_hold_same_entries(a, a_row, b, b_row);
+    return true;
+}
+
+bool vector_equal(const vector *a, size_t a_row, const vector *b, size_t b_row)
+{
+    const bool a_is_null = vector_is_null(a, a_row), b_is_null = vector_is_null(b, b_row);
+    if (a_is_null || b_is_null)
+        return a_is_null == b_is_null;
+    if (kind_is_bytes(a->kind))
+        return view_equal(vector_bytes(a, a_row), vector_bytes(b, b_row));
+    if (kind_is_nested(a->kind))
+        return nested_equal(a, a_row, b, b_row);
+    if (kind_is_float(a->kind) || a->kind == TYPE_DECIMAL)
+        return vector_compare(a, a_row, b, b_row) == 0;
+    return vector_integer(a, a_row) == vector_integer(b, b_row);
+}
+
+/* `width` is a constant at each call: that of values compared as bytes, or 0 for any other type. */
+static inline size_t mark_different(const vector *a, const uint32_t *a_rows, const vector *b,
+                                    const uint32_t *b_rows, size_t count, uint8_t *differs,
+                                    size_t width)
+{
+    const char *a_values = a->values, *b_values = b->values;
+    size_t different = 0;
+    for (size_t i = 0; i < count; i++) {
+        const size_t a_row = a_rows ? a_rows[i] : i, b_row = b_rows ? b_rows[i] : i;
+        bool differ;
+        if (width) {
+            differ = memcmp(a_values + a_row * width, b_values + b_row * width, width) != 0;
+            differ |= vector_is_null(a, a_row) != vector_is_null(b, b_row);
+        } else {
+            differ = !vector_equal(a, a_row, b, b_row);
+        }
+        differs[i] |= differ;
+        different += differ;
+    }
+    return different;
+}
+
+size_t vector_mark_different(const vector *a, const uint32_t *a_rows, const vector *b,
+                             const uint32_t *b_rows, size_t count, uint8_t *differs)
+{
+    switch (kind_is_float(a->kind) ? 0 : kind_width(a->kind)) {
+    case 1:
+        return mark_different(a, a_rows, b, b_rows, count, differs, 1);
+    case 4:
+        return mark_different(a, a_rows, b, b_rows, count, differs, 4);
+    case 8:
+        return mark_different(a, a_rows, b, b_rows, count, differs, 8);
+    case 16:
+        return mark_different(a, a_rows, b, b_rows, count, differs, 16);
+    default:
+        return mark_different(a, a_rows, b, b_rows, count, differs, 0);
+    }
+}
