@@ -1,0 +1,56 @@
+/* State of our own that is committed together with a table's rows, and needs no table feature.
+ *
+ * Each piece has a name, such as "ledger" or "offset.orders", and is a txn action "tblctl.NAME", so
+ * two writers of one piece conflict. There are three kinds:
+ * - A mark only rises, and no restore rewinds it: the highest surrogate key.
+ * - A counter describes the rows, so a restore rewinds it: a source's offset.
+ * - A set is rows in immutable Parquet segments under _tblctl/; its counter is its manifest's ID.
+ *
+ * A counter is repeated in the table property "tblctl.state.NAME". Another engine's RESTORE rewinds
+ * the property and not the action, and reading the counter then fails with the way forward, as it
+ * does when the action is lost. A NULL snapshot is a table that does not exist yet. Reads see the
+ * snapshot, not what the transaction has set. */
+#ifndef ENGINE_LOG_STATE_H
+#define ENGINE_LOG_STATE_H
+
+#include "engine/log/transaction.h"
+#include "format/column/batch.h"
+
+#define STATE_FOLDER "_tblctl/"
+#define STATE_APP_PREFIX "tblctl."
+#define STATE_PROPERTY_PREFIX "tblctl.state."
+
+/* False if it was never set. Whoever knows that it must have been reports the loss. */
+bool state_read_mark(const snapshot *snap, const char *name, int64_t *mark);
+MUST_CHECK status state_set_mark(transaction *txn, const char *name, int64_t mark, error *err);
+
+/* A counter holds any number but INT64_MIN. *is_set is false if it never was. */
+MUST_CHECK status state_read_counter(const snapshot *snap, const char *name, bool *is_set,
+                                     int64_t *number, error *err);
+MUST_CHECK status state_set_counter(transaction *txn, const char *name, int64_t number, error *err);
+/* Forgets a counter or a set. */
+MUST_CHECK status state_clear(transaction *txn, const char *name, error *err);
+
+/* Sends a set's rows to `on_rows`, oldest first, on the calling thread; none if it was never
+ * written. Columns are matched by name and cast to the types of `columns`; one that a segment lacks
+ * is NULL. Returning STOP ends the read with OK. */
+typedef status (*state_rows_sink)(void *context, const batch *rows, error *err);
+MUST_CHECK status state_read_rows(const snapshot *snap, const char *name, const schema *columns,
+                                  state_rows_sink on_rows, void *context, error *err);
+
+/* Writes one new segment of a set. For one thread; one writer for each set in an attempt. */
+typedef struct state_writer state_writer;
+typedef enum {
+    STATE_APPEND,  /* after the set's rows; small segments are folded in, so that they stay few */
+    STATE_REPLACE, /* instead of them */
+} state_write_mode;
+
+MUST_CHECK status state_writer_new(transaction *txn, const char *name, const schema *columns,
+                                   state_write_mode mode, state_writer **out, error *err);
+MUST_CHECK status state_writer_add(state_writer *writer, const batch *rows, error *err);
+/* Puts the set in the transaction. Appending no rows changes nothing. */
+MUST_CHECK status state_writer_finish(state_writer *writer, error *err);
+/* Accepts NULL. */
+void state_writer_free(state_writer *writer);
+
+#endif

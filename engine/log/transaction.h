@@ -1,0 +1,106 @@
+/* The commit loop, through which every change to a table goes.
+ *
+ * 1. An attempt sees one pinned snapshot. It declares what it read, and collects actions.
+ * 2. A version is published only by put-if-absent, after every file it names is durable.
+ * 3. When rivals took the version, the same actions move to a later one if no rival changed what
+ * the attempt read, removed or depends on. Otherwise its staged files are deleted and it runs
+ * again.
+ * 4. The outcome is committed (OK), unknown (ERR_COMMIT_UNKNOWN), or else not committed. Staged
+ * files are deleted only in the last case. Nothing that fails after the commit is more than a
+ * warning.
+ *
+ * Functions that collect (stage, add, remove, set, count) are thread-safe and copy their arguments.
+ * transaction_define is not: call it before the workers start or after they end. */
+#ifndef ENGINE_LOG_TRANSACTION_H
+#define ENGINE_LOG_TRANSACTION_H
+
+#include "engine/log/snapshot.h"
+
+typedef struct transaction transaction;
+
+typedef struct {
+    const char *operation; /* as Spark names it: "WRITE", "MERGE" */
+    const char *message;   /* or NULL */
+    /* With an app, nothing is attempted when it has already committed this version or a later one.
+     */
+    const char *txn_app;
+    int64_t txn_version;
+    int64_t retry_for_us; /* 0: two minutes; negative: no second attempt */
+    bool dry_run;         /* attempt, but commit nothing and delete what was staged */
+    bool may_create;      /* a missing table is no error: the attempt gets no snapshot */
+    snapshot_detail detail;
+    snapshot *start; /* optional, borrowed: a recent snapshot to refresh instead of opening one */
+} transaction_options;
+
+typedef struct {
+    int64_t version; /* the new one, else the current one; -1 when there is no table */
+    bool committed;
+    bool skipped; /* because of txn_app */
+    unsigned attempts;
+    /* Of the last attempt, also in a dry run. Bytes are those of data and change files. */
+    uint64_t files_added, files_removed, bytes_written;
+} transaction_outcome;
+
+/* Called once or more. It must start afresh each time. If it collects no action, nothing is
+ * committed, except that txn_app is recorded. */
+typedef status (*transaction_attempt)(void *context, transaction *txn, error *err);
+MUST_CHECK status transaction_run(runtime *rt, struct store *st, const transaction_options *options,
+                                  transaction_attempt attempt, void *context,
+                                  transaction_outcome *out, error *err);
+
+runtime *transaction_runtime(const transaction *txn);
+struct store *transaction_store(const transaction *txn);
+/* Borrowed until the attempt's end; NULL when the table does not exist yet. */
+snapshot *transaction_snapshot(const transaction *txn);
+/* The table as this commit will leave it; NULL for a new one until it is defined. Every table that
+ * this returns lives as long as the transaction. */
+const delta_table *transaction_table(const transaction *txn);
+bool transaction_is_dry_run(const transaction *txn);
+
+/* Creates the table, or changes its schema, partitioning or properties; see delta_table_define. It
+ * raises the protocol as far as they need, warning of the engines that this shuts out. A design
+ * that changes nothing adds no action. */
+MUST_CHECK status transaction_define(transaction *txn, const table_design *design, error *err);
+/* The same for one property. A NULL text removes it. */
+MUST_CHECK status transaction_set_property(transaction *txn, const char *key, const char *text,
+                                           error *err);
+
+/* The read set. An attempt that declares nothing and removes nothing is a blind append. A rival
+ * that removes a file which this attempt removes always conflicts. */
+void transaction_read_whole_table(transaction *txn);
+/* Asked of each file that a rival added with new data, or removed: could it hold rows that the
+ * attempt looked for? It is called after the attempt returns, so `context` must live until the next
+ * attempt or the end of transaction_run. */
+typedef status (*file_test)(void *context, const delta_table *table, const delta_file *file,
+                            bool *matters, error *err);
+void transaction_read_where(transaction *txn, file_test test, void *context);
+
+/* Names a file (by its path in the store) that the attempt is about to create, so that it is
+ * deleted unless the commit may have landed. */
+MUST_CHECK status transaction_stage(transaction *txn, const char *path, error *err);
+/* Row IDs are assigned at commit, where the table tracks rows and the file has none. */
+MUST_CHECK status transaction_add(transaction *txn, const delta_file *file, error *err);
+/* `file` is one of the snapshot's. With data_change it is ERR_DATA on an append-only table. */
+MUST_CHECK status transaction_remove(transaction *txn, const delta_file *file, bool data_change,
+                                     error *err);
+MUST_CHECK status transaction_add_change_file(transaction *txn, const delta_file *file, error *err);
+/* Replaces one of the snapshot's files by itself with `deleted` as its deletion vector, which must
+ * include the rows of the old one. The commit writes all such vectors into one file. */
+MUST_CHECK status transaction_mark_deleted(transaction *txn, const delta_file *file,
+                                           uint64_t physical_rows, const row_set *deleted,
+                                           error *err);
+/* A rival that sets the same app or domain conflicts. A later call replaces an earlier one. */
+MUST_CHECK status transaction_set_txn(transaction *txn, const delta_txn *mark, error *err);
+MUST_CHECK status transaction_set_domain(transaction *txn, const delta_domain *domain, error *err);
+
+/* For commitInfo. None of these is an action by itself. */
+void transaction_set_operation(transaction *txn, const char *static_name);
+MUST_CHECK status transaction_set_parameter(transaction *txn, const char *key, const char *text,
+                                            error *err);
+MUST_CHECK status transaction_set_metric(transaction *txn, const char *key, uint64_t number,
+                                         error *err);
+/* What `history` shows. */
+void transaction_set_counts(transaction *txn, uint64_t inserted, uint64_t updated,
+                            uint64_t deleted);
+
+#endif

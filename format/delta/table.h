@@ -1,0 +1,71 @@
+/* What a table's protocol and metaData actions mean. Immutable, and borrowed from an arena. */
+#ifndef FORMAT_DELTA_TABLE_H
+#define FORMAT_DELTA_TABLE_H
+
+#include "format/column/type.h"
+#include "format/delta/protocol.h"
+
+typedef enum {
+    MAPPING_NONE,
+    MAPPING_BY_NAME,
+    MAPPING_BY_ID,
+} column_mapping;
+
+typedef struct {
+    delta_protocol protocol;
+    delta_metadata metadata;
+    feature_set features;
+    /* Partition columns included. Physical names and field IDs are set only under column mapping.
+     */
+    schema columns;
+    column_list partition_columns;
+    column_mapping mapping;
+    /* Each is true when the protocol has the feature and the property turns it on. */
+    bool append_only, change_feed, writes_deletion_vectors, in_commit_timestamps, row_tracking,
+        type_widening;
+} delta_table;
+
+/* Borrows from both actions. */
+MUST_CHECK status delta_table_load(const delta_protocol *protocol, const delta_metadata *metadata,
+                                   arena *mem, delta_table *out, error *err);
+
+static inline bool delta_table_has(const delta_table *table, delta_feature feature)
+{
+    return table->features & FEATURE_BIT(feature);
+}
+
+/* NULL when it is not set. Keys that start with "delta." match without regard to case. */
+const char *delta_table_property(const delta_table *table, const char *key);
+bool delta_table_flag(const delta_table *table, const char *key, bool otherwise);
+int64_t delta_table_integer(const delta_table *table, const char *key, int64_t otherwise);
+/* A property such as "interval 7 days". One that cannot be read is ERR_CORRUPT. */
+MUST_CHECK status delta_table_duration_ms(const delta_table *table, const char *key,
+                                          int64_t otherwise_ms, int64_t *out, error *err);
+
+/* What a table should become. Start from delta_table_design, or from zero for a new table. */
+typedef struct {
+    /* Under column mapping a field without a physical name is new, and gets a name and an ID. */
+    schema columns;
+    column_list partition_columns;
+    text_map properties; /* all of them */
+} table_design;
+
+static inline table_design delta_table_design(const delta_table *table)
+{
+    return (table_design){table->columns, table->partition_columns, table->metadata.properties};
+}
+
+typedef struct {
+    void *context;
+    /* Gives 36 characters and a NUL. */
+    void (*new_uuid)(void *context, char out[37]);
+    int64_t now_ms;
+} table_surroundings;
+
+/* Checks a design (ERR_USAGE) and makes the table that follows `current` (NULL for a new one), with
+ * the lowest protocol that its schema and properties need. *out borrows from `current` only. */
+MUST_CHECK status delta_table_define(const delta_table *current, const table_design *design,
+                                     const table_surroundings *surroundings, arena *mem,
+                                     delta_table *out, error *err);
+
+#endif
