@@ -1,0 +1,27 @@
+/* Sorting of any number of rows: runs are sorted in parallel, spilled past the budget, and merged.
+ */
+#ifndef ENGINE_EXEC_SORT_H
+#define ENGINE_EXEC_SORT_H
+
+#include "engine/exec/row_source.h"
+
+/* Values order as vector_compare has them. Spark's default is nulls_last == descending. */
+typedef struct {
+    size_t column;
+    bool descending;
+    bool nulls_last;
+} sort_key;
+
+#define SORT_ALL_ROWS UINT64_MAX
+
+/* Reads all of `input` now, and gives its first `limit` rows in order; `input` is not needed
+ * afterwards. The sort is stable, so the result does not depend on threads or memory. A small limit
+ * needs little memory. */
+MUST_CHECK status sort_rows(runtime *rt, row_source *input, const sort_key *keys, size_t key_count,
+                            uint64_t limit, row_source **out, error *err);
+
+/* The same order for one batch in memory: fills order[0 .. rows->rows) with row numbers. */
+MUST_CHECK status sort_batch_order(const batch *rows, const sort_key *keys, size_t key_count,
+                                   uint32_t *order, error *err);
+
+#endif
