@@ -1,0 +1,287 @@
+/* libtbl: a transactional Delta Lake table engine.
+ *
+ * Calls     A call that can fail returns a tbl_status and takes a tbl_error last, which may be
+ * NULL. Outputs are set only on success. The library never prints, exits or handles signals.
+ * Strings   All are NUL-terminated UTF-8. Arguments are borrowed for the call only.
+ * Options   Start from TBL_OPTIONS(type). Zero is the default of every field, and a NULL pointer
+ *           means all defaults. Fields are named, and their text is spelled, as tblctl's flags are:
+ *           a list is "a, b", a duration "30s", a size "512M". A flag that can be repeated is an
+ *           array that ends with NULL. Structs grow only at the end, so an old program runs on a
+ *           new library, and an old library refuses a new field that is set.
+ * Handles   Each has a _free that accepts NULL. They can be freed in any order.
+ * Threads   Any number of threads may share a context or a result. A source or a set of rows is
+ * used by one call at a time. Do not use a handle across fork(). */
+#ifndef TBL_H
+#define TBL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TBL_API __attribute__((visibility("default")))
+#define TBL_OPTIONS(type) ((type){.struct_size = sizeof(type)})
+
+/* The version of this header, and of the library that is running. */
+#define TBL_VERSION "1.0.0"
+TBL_API const char *tbl_version(void);
+
+/* Arrow's C data and C stream interfaces; include Arrow's or nanoarrow's header to look inside. */
+struct ArrowSchema;
+struct ArrowArrayStream;
+
+/* ---- Errors ---- */
+
+/* The numbers never change. More may be added: tbl_exit_code sorts those too. */
+typedef enum tbl_status {
+    TBL_OK = 0,
+    TBL_USAGE = 1,           /* a wrong option or expression */
+    TBL_DATA = 2,            /* rows were refused; nothing was committed */
+    TBL_CONFLICT = 3,        /* rivals kept winning; nothing was committed */
+    TBL_NOT_FOUND = 4,       /* no such table, file or version */
+    TBL_EXISTS = 5,          /* the table or file to be made is already there */
+    TBL_CORRUPT = 6,         /* a file breaks its format or its checksum */
+    TBL_UNSUPPORTED = 7,     /* a feature we lack, or past a stated limit */
+    TBL_IO = 8,              /* storage failed */
+    TBL_NO_MEMORY = 9,       /* an allocation failed */
+    TBL_CANCELLED = 10,      /* tbl_context_cancel was called; nothing was committed */
+    TBL_COMMIT_UNKNOWN = 11, /* the commit may have landed; the message says how to find out */
+} tbl_status;
+
+typedef struct tbl_error {
+    tbl_status status;
+    char message[1024]; /* what is wrong, where, and what to do */
+} tbl_error;
+
+/* The code that tblctl exits with: 0, 2 to 6, or 130 when cancelled. */
+TBL_API int tbl_exit_code(tbl_status status);
+
+/* A number that may be left out, where zero means something: `options.version = TBL_INT(0)`. */
+typedef struct tbl_optional_int {
+    int64_t value;
+    bool is_set;
+} tbl_optional_int;
+#define TBL_INT(number) ((tbl_optional_int){(number), true})
+
+/* ---- Context: threads, the memory budget, cancellation and the way to the user ---- */
+
+typedef struct tbl_context tbl_context;
+
+typedef struct tbl_context_options {
+    size_t struct_size;
+    int64_t threads;           /* default: the CPUs this process may use */
+    const char *memory;        /* default: a share of the machine's or the cgroup's */
+    const char *temp_dir;      /* for what does not fit in memory; default: TMPDIR, or /tmp */
+    const char *warehouse;     /* the root of catalog.schema.table; default: TBL_WAREHOUSE */
+    bool allow_external_paths; /* read files that a table's log names outside its folder */
+    /* Called one at a time, from any thread. They may call only tbl_context_cancel. A `total` of
+     * zero is not known. */
+    void *listener;
+    void (*on_warning)(void *listener, const char *message);
+    void (*on_progress)(void *listener, const char *stage, uint64_t done, uint64_t total);
+} tbl_context_options;
+
+TBL_API tbl_status tbl_context_new(const tbl_context_options *options, tbl_context **out,
+                                   tbl_error *error);
+/* No callback is made once this returns. */
+TBL_API void tbl_context_free(tbl_context *context);
+/* Makes running and later calls end with TBL_CANCELLED, until tbl_context_resume. A write that has
+ * already committed still succeeds. Safe in a signal handler. */
+TBL_API void tbl_context_cancel(tbl_context *context);
+TBL_API void tbl_context_resume(tbl_context *context);
+
+/* ---- Results: what a call did or found ---- */
+
+typedef struct tbl_result tbl_result;
+
+/* One JSON object, as --json prints it. Like the summary, it lives as long as the result. */
+TBL_API const char *tbl_result_json(const tbl_result *result);
+/* The same for people: lines that each end in a newline, with no other control character. */
+TBL_API const char *tbl_result_summary(const tbl_result *result);
+/* A whole number or boolean of that object, such as "inserted". False when there is none. */
+TBL_API bool tbl_result_get(const tbl_result *result, const char *name, int64_t *out);
+/* False when a check ran and failed: the sides do not balance, or the table is damaged. */
+TBL_API bool tbl_result_passed(const tbl_result *result);
+TBL_API void tbl_result_free(tbl_result *result);
+
+/* ---- Rows: the answer to a read, computed when it is used ---- */
+
+typedef struct tbl_rows tbl_rows;
+
+typedef struct tbl_output_options {
+    size_t struct_size;
+    /* csv, jsonl, parquet, arrow or table. Default: csv to print, the file's extension to export.
+     */
+    const char *format;
+    bool excel;    /* CSV that a spreadsheet opens correctly, in which nothing runs as a formula */
+    bool force;    /* export: replace an existing file */
+    bool terminal; /* print: escape control characters in every format */
+    bool color;    /* print: style a table with ANSI codes */
+    int64_t width; /* print: shorten values so that a table fits this many columns; 0: never */
+} tbl_output_options;
+
+/* Takes all the bytes and returns 0, or returns an errno value, which ends the call with TBL_IO.
+ * Called one at a time and in order, from any thread. */
+typedef int (*tbl_write_function)(void *target, const void *bytes, size_t size);
+
+/* Each of these reads the rows afresh, from the version that was opened. */
+TBL_API tbl_status tbl_rows_count(tbl_rows *rows, uint64_t *out, tbl_error *error);
+TBL_API tbl_status tbl_rows_print(tbl_rows *rows, const tbl_output_options *options,
+                                  tbl_write_function write, void *target, tbl_error *error);
+/* Writes one file, which appears whole or not at all. The result has rows and bytes_written. */
+TBL_API tbl_status tbl_rows_export(tbl_rows *rows, const char *location,
+                                   const tbl_output_options *options, tbl_result **out,
+                                   tbl_error *error);
+/* The caller releases *out, which may outlive `rows` and the context. */
+TBL_API tbl_status tbl_rows_arrow_schema(tbl_rows *rows, struct ArrowSchema *out, tbl_error *error);
+TBL_API tbl_status tbl_rows_arrow_stream(tbl_rows *rows, struct ArrowArrayStream *out,
+                                         tbl_error *error);
+TBL_API void tbl_rows_free(tbl_rows *rows);
+
+/* ---- Sources: rows on their way in ---- */
+
+typedef struct tbl_source tbl_source;
+
+/* Whatever is left out is detected. */
+typedef struct tbl_source_options {
+    size_t struct_size;
+    const char *format;      /* --source-format: parquet, csv, tsv, jsonl, json, xlsx or delta */
+    const char *delimiter;   /* one character, or "tab" */
+    const char *encoding;    /* utf-8, utf-16 or windows-1252 */
+    const char *header;      /* yes, no or auto */
+    const char *skip;        /* how many lines come before the header */
+    const char *null_text;   /* --null: the text that means NULL */
+    const char *decimal;     /* the decimal mark: "." or "," */
+    const char *date_format; /* settles day-first or month-first dates */
+    const char *timezone;    /* of times that carry no offset; default: UTC */
+    const char *sheet;       /* of a workbook */
+    const char *query;       /* the SELECT for an odbc: source */
+} tbl_source_options;
+
+/* Files, folders, globs, tables, URLs, odbc: connections or "-" for standard input, in an array
+ * that ends with NULL. Nothing is read until a call uses the source. */
+TBL_API tbl_status tbl_source_new(tbl_context *context, const char *const *locations,
+                                  const tbl_source_options *options, tbl_source **out,
+                                  tbl_error *error);
+/* Reads the stream to its end on this thread and releases it, also on failure. What does not fit in
+ * the memory budget is kept on disk. */
+TBL_API tbl_status tbl_source_from_arrow(tbl_context *context, struct ArrowArrayStream *stream,
+                                         tbl_source **out, tbl_error *error);
+/* `rows` stays the caller's, and may be freed at once. */
+TBL_API tbl_status tbl_source_from_rows(tbl_rows *rows, tbl_source **out, tbl_error *error);
+TBL_API void tbl_source_free(tbl_source *source);
+
+/* ---- Reading ----
+ *
+ * A `table` is a folder, an s3://, az:// or abfss:// URL, or a name in the warehouse. */
+
+typedef struct tbl_read_options {
+    size_t struct_size;
+    /* Which commit; default: the latest. */
+    tbl_optional_int version;
+    const char *timestamp;
+    /* Which business time of an SCD2 table; default: every version of every row. */
+    bool current;
+    const char *as_was;
+    const char *timezone; /* of the times given here that carry no offset; default: UTC */
+
+    const char *columns;
+    const char *where;
+    const char *order_by; /* "a, b DESC NULLS LAST" */
+    tbl_optional_int limit;
+} tbl_read_options;
+
+TBL_API tbl_status tbl_scan(tbl_context *context, const char *table,
+                            const tbl_read_options *options, tbl_rows **out, tbl_error *error);
+/* The commits, newest first. Takes version, timestamp, timezone and limit. */
+TBL_API tbl_status tbl_history(tbl_context *context, const char *table,
+                               const tbl_read_options *options, tbl_rows **out, tbl_error *error);
+/* The live data files. Takes version, timestamp, timezone and limit. */
+TBL_API tbl_status tbl_files(tbl_context *context, const char *table,
+                             const tbl_read_options *options, tbl_rows **out, tbl_error *error);
+/* Schema, properties, protocol and size. Takes version, timestamp and timezone. */
+TBL_API tbl_status tbl_describe(tbl_context *context, const char *table,
+                                const tbl_read_options *options, tbl_result **out,
+                                tbl_error *error);
+
+/* ---- Writing ----
+ *
+ * Each call makes at most one commit. An option that a call does not take is TBL_USAGE. The result
+ * has at least version, committed, source_rows, inserted, updated, deleted, unchanged, rejected,
+ * duplicates, files_added, files_removed, bytes_written and seconds. */
+
+typedef struct tbl_write_options {
+    size_t struct_size;
+    /* Every write. */
+    bool dry_run;
+    bool raw; /* write to an SCD2 table as to any other */
+    const char *message;
+    const char *txn;       /* "APP:N": skip the write when APP has committed N or later */
+    const char *retry_for; /* default: 2m */
+    const char *timezone;  /* of the times given here that carry no offset; default: UTC */
+
+    /* Creating a table. */
+    const char *schema; /* "id BIGINT NOT NULL, name STRING": all columns or only some */
+    const char *key;
+    const char *partition_by;    /* columns, or year(c), month(c) and day(c) */
+    const char *const *property; /* "K=V" */
+
+    /* Loading a source. */
+    bool clean_names;
+    bool evolve;
+    bool balance;              /* balance the table against the source after the load */
+    const char *rejects;       /* the table that takes bad rows */
+    const char *const *rename; /* "OLD=NEW" */
+    const char *const *derive; /* "COL = EXPR" */
+    const char *filter;
+    const char *const *mask; /* "COL=METHOD" */
+    const char *except;
+    const char *incremental;
+    const char *overlap;
+
+    /* tbl_overwrite, tbl_update and tbl_delete. */
+    const char *where;
+    const char *const *set; /* "COL = EXPR" */
+
+    /* tbl_merge. */
+    bool snapshot;
+    bool update_only;
+    bool insert_only;
+    const char *scope;
+    const char *max_delete; /* "80%" */
+    const char *columns;
+    const char *delete_when;
+    const char *sequence;
+
+    /* tbl_merge, keeping history. */
+    bool scd2;
+    bool restate;
+    const char *at;
+    const char *untracked;
+    const char *scd2_columns; /* "valid_from=Rec_start_dt, ..." */
+    const char *current_flag; /* "Y/N" */
+    const char *open_end;     /* "9999-12-31" */
+} tbl_write_options;
+
+TBL_API tbl_status tbl_create(tbl_context *context, const char *table,
+                              const tbl_write_options *options, tbl_result **out, tbl_error *error);
+TBL_API tbl_status tbl_append(tbl_context *context, const char *table, tbl_source *source,
+                              const tbl_write_options *options, tbl_result **out, tbl_error *error);
+TBL_API tbl_status tbl_overwrite(tbl_context *context, const char *table, tbl_source *source,
+                                 const tbl_write_options *options, tbl_result **out,
+                                 tbl_error *error);
+TBL_API tbl_status tbl_merge(tbl_context *context, const char *table, tbl_source *source,
+                             const tbl_write_options *options, tbl_result **out, tbl_error *error);
+TBL_API tbl_status tbl_update(tbl_context *context, const char *table,
+                              const tbl_write_options *options, tbl_result **out, tbl_error *error);
+TBL_API tbl_status tbl_delete(tbl_context *context, const char *table,
+                              const tbl_write_options *options, tbl_result **out, tbl_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
