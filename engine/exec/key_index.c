@@ -1,0 +1,238 @@
+/* One array of 32-bit slots, each 0 or a row number plus one.
+ *
+ * Whole numbers that lie close together are their own slot numbers. Other keys are hashed and
+ * probed linearly, and the bits of a slot that the row does not need hold part of the hash.
+ * Distinct keys go in from all threads at once. The first repeated key ends that, and one thread
+ * chains them. */
+#include "engine/exec/key_index.h"
+
+#include "format/base/memory.h"
+#include "format/column/bounds.h"
+#include "format/column/hash.h"
+
+enum {
+    /* Small indexes are kept sparse, since most searches in them find nothing. */
+    SPARSE_SLOTS_MAX = 1 << 18,
+    PREFETCH_DISTANCE = 16,
+};
+
+struct key_index {
+    batch keys;
+    _Atomic uint32_t *slots;
+    size_t slot_count;
+    bool is_direct;
+    int64_t lowest_key;
+    uint32_t row_mask;
+    uint32_t *next_rows; /* NULL when no key is repeated */
+};
+
+static size_t slots_for(size_t rows)
+{
+    return MAX(2 * rows, MIN(8 * rows + 64, SPARSE_SLOTS_MAX));
+}
+
+size_t key_index_size_bytes(size_t rows)
+{
+    return (slots_for(rows) + rows) * sizeof(uint32_t);
+}
+
+static bool is_one_whole_number(const batch *keys)
+{
+    const type_kind kind = keys->column_count == 1 ? keys->columns[0]->kind : TYPE_NULL;
+    return kind_is_integer(kind) || kind_is_temporal(kind);
+}
+
+static void choose_layout(key_index *index)
+{
+    const size_t rows = index->keys.rows;
+    index->slot_count = slots_for(rows);
+    index->row_mask = UINT32_MAX >> __builtin_clz((uint32_t)rows | 1);
+    if (!is_one_whole_number(&index->keys))
+        return;
+    const column_bounds bounds = vector_bounds(index->keys.columns[0], 0, rows);
+    if (!bounds.has_min || bounds.null_count)
+        return;
+    const uint64_t span = (uint64_t)bounds.max.integer - (uint64_t)bounds.min.integer;
+    if (span < index->slot_count) {
+        index->is_direct = true;
+        index->lowest_key = bounds.min.integer;
+        index->slot_count = span + 1;
+        index->row_mask = UINT32_MAX;
+    }
+}
+
+/* Where each row's search starts: its slot number if direct (past the end for none), else a hash.
+ */
+static void compute_starts(const key_index *index, const batch *keys, uint64_t *starts)
+{
+    if (!index->is_direct) {
+        hash_vectors(keys->columns, keys->column_count, keys->rows, starts);
+        return;
+    }
+    const vector *key = keys->columns[0];
+    for (size_t row = 0; row < keys->rows; row++)
+        starts[row] = vector_is_null(key, row)
+                          ? UINT64_MAX
+                          : (uint64_t)vector_integer(key, row) - (uint64_t)index->lowest_key;
+}
+
+static inline size_t first_slot(const key_index *index, uint64_t start)
+{
+    if (index->is_direct)
+        return MIN(start, index->slot_count - 1);
+    return (size_t)(((uint128)(start << 24) * index->slot_count) >> 64);
+}
+
+static inline uint32_t tag_of(const key_index *index, uint64_t start)
+{
+    return (uint32_t)(start >> 24) & ~index->row_mask;
+}
+
+static inline uint32_t row_of(const key_index *index, uint32_t entry)
+{
+    return (entry & index->row_mask) - 1;
+}
+
+static inline bool holds_key(const key_index *index, uint32_t entry, uint64_t start,
+                             const batch *keys, size_t row)
+{
+    if (index->is_direct)
+        return true;
+    if ((entry & ~index->row_mask) != tag_of(index, start))
+        return false;
+    for (size_t i = 0; i < keys->column_count; i++)
+        if (!vector_equal(index->keys.columns[i], row_of(index, entry), keys->columns[i], row))
+            return false;
+    return true;
+}
+
+/* From `slot` on, the first that is empty or holds the row's key. */
+static inline size_t seek(const key_index *index, size_t slot, uint64_t start, const batch *keys,
+                          size_t row, uint32_t *entry)
+{
+    while ((*entry = atomic_load_explicit(&index->slots[slot], memory_order_relaxed)) &&
+           !holds_key(index, *entry, start, keys, row))
+        slot = slot + 1 == index->slot_count ? 0 : slot + 1;
+    return slot;
+}
+
+static inline void prefetch(const key_index *index, const uint64_t *starts, size_t i, size_t count)
+{
+    if (i + PREFETCH_DISTANCE < count)
+        __builtin_prefetch(&index->slots[first_slot(index, starts[i + PREFETCH_DISTANCE])]);
+}
+
+/* False when the key is already there. */
+static bool insert_distinct(key_index *index, uint64_t start, size_t row)
+{
+    for (size_t slot = first_slot(index, start);;) {
+        uint32_t entry;
+        slot = seek(index, slot, start, &index->keys, row, &entry);
+        if (entry)
+            return false;
+        if (atomic_compare_exchange_strong_explicit(&index->slots[slot], &entry,
+                                                    tag_of(index, start) | (uint32_t)(row + 1),
+                                                    memory_order_relaxed, memory_order_relaxed))
+            return true;
+    }
+}
+
+static void insert_in_front(key_index *index, uint64_t start, size_t row)
+{
+    uint32_t entry;
+    const size_t slot = seek(index, first_slot(index, start), start, &index->keys, row, &entry);
+    index->next_rows[row] = entry ? row_of(index, entry) : NO_ROW;
+    atomic_store_explicit(&index->slots[slot], tag_of(index, start) | (uint32_t)(row + 1),
+                          memory_order_relaxed);
+}
+
+/* Gives STOP at a repeated key, unless chains are being built. */
+static status insert_chunk(void *context, size_t chunk, unsigned worker, error *err)
+{
+    (void)worker;
+    key_index *index = context;
+    const size_t first = chunk * BATCH_ROWS, count = MIN(BATCH_ROWS, index->keys.rows - first);
+    uint64_t starts[BATCH_ROWS];
+    batch keys;
+    CHECK(batch_slice(&index->keys, first, count, &keys, err));
+    compute_starts(index, &keys, starts);
+    batch_release(&keys);
+    if (index->next_rows) {
+        for (size_t i = count; i-- > 0;)
+            insert_in_front(index, starts[i], first + i);
+        return OK;
+    }
+    for (size_t i = 0; i < count; i++) {
+        prefetch(index, starts, i, count);
+        if (!insert_distinct(index, starts[i], first + i))
+            return STOP;
+    }
+    return OK;
+}
+
+static status build(runtime *rt, key_index *index, error *err)
+{
+    const size_t chunks = (index->keys.rows + BATCH_ROWS - 1) / BATCH_ROWS;
+    choose_layout(index);
+    CHECK_ALLOC(index->slots = mem_zalloc(index->slot_count, sizeof(uint32_t)));
+    const status rc = runtime_parallel_for(rt, chunks, insert_chunk, index, err);
+    if (rc != STOP)
+        return rc;
+    CHECK_ALLOC(index->next_rows = mem_alloc(index->keys.rows, sizeof(uint32_t)));
+    memset((void *)index->slots, 0, index->slot_count * sizeof(uint32_t));
+    for (size_t chunk = chunks; chunk-- > 0;) {
+        CHECK(runtime_check_cancel(rt, err));
+        CHECK(insert_chunk(index, chunk, 0, err));
+    }
+    return OK;
+}
+
+status key_index_new(runtime *rt, const batch *keys, key_index **out, error *err)
+{
+    key_index *index = mem_zalloc(1, sizeof *index);
+    CHECK_ALLOC(index);
+    status rc = OK;
+    TRY(batch_share(keys, &index->keys, err));
+    TRY(build(rt, index, err));
+    *out = index;
+done:
+    if (rc != OK)
+        key_index_free(index);
+    return rc;
+}
+
+void key_index_free(key_index *index)
+{
+    if (!index)
+        return;
+    batch_release(&index->keys);
+    mem_free((void *)index->slots);
+    mem_free(index->next_rows);
+    mem_free(index);
+}
+
+status key_index_find(const key_index *index, const batch *probe, uint32_t *found, error *err)
+{
+    uint64_t *starts = mem_alloc(probe->rows, sizeof *starts);
+    CHECK_ALLOC(starts);
+    compute_starts(index, probe, starts);
+    for (size_t row = 0; row < probe->rows; row++) {
+        uint32_t entry = 0;
+        prefetch(index, starts, row, probe->rows);
+        if (!index->is_direct || starts[row] < index->slot_count)
+            seek(index, first_slot(index, starts[row]), starts[row], probe, row, &entry);
+        found[row] = entry ? row_of(index, entry) : NO_ROW;
+    }
+    mem_free(starts);
+    return OK;
+}
+
+uint32_t key_index_next(const key_index *index, uint32_t row)
+{
+    return index->next_rows ? index->next_rows[row] : NO_ROW;
+}
+
+bool key_index_has_duplicates(const key_index *index)
+{
+    return index->next_rows != NULL;
+}

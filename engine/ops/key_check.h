@@ -1,0 +1,17 @@
+/* Checks a whole table against its key: no NULL, no key twice, and on an SCD2 table versions that
+ * follow each other properly, with surrogate keys that are distinct. */
+#ifndef ENGINE_OPS_KEY_CHECK_H
+#define ENGINE_OPS_KEY_CHECK_H
+
+#include "engine/log/snapshot.h"
+#include "engine/ops/table_settings.h"
+
+/* Takes each problem in words, with the command that repairs it, one at a time. STOP ends the check
+ * with OK. */
+typedef status (*key_problem_sink)(void *context, const char *problem, error *err);
+
+/* Does nothing on a table without a key. `settings` are those of `snap`. */
+MUST_CHECK status key_check_table(snapshot *snap, const table_settings *settings,
+                                  key_problem_sink on_problem, void *context, error *err);
+
+#endif
