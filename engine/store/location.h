@@ -1,0 +1,37 @@
+/* Locations: paths and URLs as users write them. A URL's path is literal, as in the AWS and Azure
+ * command lines; only file: URLs are percent-decoded. Results are allocated in `mem`. */
+#ifndef ENGINE_STORE_LOCATION_H
+#define ENGINE_STORE_LOCATION_H
+
+#include "format/base/arena.h"
+
+/* Whether it starts with "SCHEME://" or "file:/". */
+bool location_is_url(const char *location);
+/* Whether it is a URL other than a file: one. */
+bool location_is_remote(const char *location);
+
+/* The location without a password or a query string, for messages and for anything stored. NULL
+ * when out of memory, as for location_join. */
+MUST_CHECK const char *location_redact(arena *mem, const char *location);
+MUST_CHECK const char *location_join(arena *mem, const char *folder, const char *path);
+
+/* Splits a file's location into its folder and its name. */
+MUST_CHECK status location_split(arena *mem, const char *location, const char **folder,
+                                 const char **name, error *err);
+
+/* One spelling for each place, for comparing and storing: an absolute path with "." and ".."
+ * removed, or a redacted URL with s3a: as s3:. It has no '/' at its end, and links are not read. */
+MUST_CHECK status location_canonical(arena *mem, const char *location, const char **out,
+                                     error *err);
+
+/* Sets *path to the path of `location` below the folder `root`: "" for the root itself, and NULL
+ * when it lies outside. */
+MUST_CHECK status location_relative(arena *mem, const char *root, const char *location,
+                                    const char **path, error *err);
+
+/* Turns a TABLE argument into a location. With a warehouse (NULL: none), "catalog.schema.table"
+ * means WAREHOUSE/catalog/schema/table. */
+MUST_CHECK status location_of_table(arena *mem, const char *warehouse, const char *table,
+                                    const char **out, error *err);
+
+#endif
