@@ -10,6 +10,25 @@ bool location_is_url(const char *location);
 /* Whether it is a URL other than a file: one. */
 bool location_is_remote(const char *location);
 
+/* A remote URL in pieces, borrowed from it. */
+typedef struct {
+    view scheme;
+    view user; /* before an '@', without its password */
+    view host; /* with its port; or a bucket or a container */
+    view path; /* without a '/' at either end */
+    view query;
+} location_parts;
+
+/* On S3 a '?' is an ordinary character of a key; elsewhere it starts the query if a '=' follows. */
+location_parts location_parse(const char *url);
+
+/* The path that a local location means: itself, unless it is a file: URL. */
+MUST_CHECK status location_local_path(arena *mem, const char *location, const char **out,
+                                      error *err);
+/* The same, from the file system's root. */
+MUST_CHECK status location_absolute_path(arena *mem, const char *location, const char **out,
+                                         error *err);
+
 /* The location without a password or a query string, for messages and for anything stored. NULL
  * when out of memory, as for location_join. */
 MUST_CHECK const char *location_redact(arena *mem, const char *location);

@@ -1,0 +1,298 @@
+#include "engine/store/local/file_system.h"
+#include "engine/store/local/ring.h"
+#include "format/base/memory.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+typedef struct {
+    file_system calls;
+    ring_pool rings;
+} posix_file_system;
+
+static ring_pool *rings_of(file_system *fs)
+{
+    return &((posix_file_system *)fs)->rings;
+}
+
+static int outcome(long result)
+{
+    return result < 0 ? errno : 0;
+}
+
+static file_kind kind_of(unsigned entry_type)
+{
+    switch (entry_type) {
+    case DT_UNKNOWN:
+        return FILE_KIND_UNKNOWN;
+    case DT_REG:
+        return FILE_KIND_REGULAR;
+    case DT_DIR:
+        return FILE_KIND_FOLDER;
+    case DT_LNK:
+        return FILE_KIND_LINK;
+    default:
+        return FILE_KIND_SPECIAL;
+    }
+}
+
+static file_info info_of(const struct stat *found)
+{
+    return (file_info){
+        .kind = kind_of(IFTODT(found->st_mode)),
+        .size_bytes = (uint64_t)found->st_size,
+        .modified_us = found->st_mtim.tv_sec * 1000000 + found->st_mtim.tv_nsec / 1000,
+    };
+}
+
+static int posix_open(file_system *fs, const char *path, file_open_mode mode, int *file,
+                      file_info *info)
+{
+    (void)fs;
+    static const int flags[] = {
+        /* Without O_NONBLOCK, opening a pipe would wait for its writer. */
+        [FILE_OPEN_READ] = O_RDONLY | O_NONBLOCK,
+        [FILE_OPEN_FOLDER] = O_RDONLY | O_DIRECTORY,
+        [FILE_OPEN_NEW] = O_WRONLY | O_CREAT | O_EXCL,
+        [FILE_OPEN_IN_PLACE] = O_WRONLY | O_CREAT | O_TRUNC,
+    };
+    const int opened = (int)TEMP_FAILURE_RETRY(open(path, flags[mode] | O_CLOEXEC, 0666));
+    if (opened < 0)
+        return errno;
+    if (info) {
+        struct stat found;
+        if (fstat(opened, &found) < 0) {
+            const int failure = errno;
+            close(opened);
+            return failure;
+        }
+        *info = info_of(&found);
+    }
+    *file = opened;
+    return 0;
+}
+
+static void posix_close(file_system *fs, int file)
+{
+    (void)fs;
+    close(file);
+}
+
+static void advance(byte_range *range, size_t size)
+{
+    range->offset += size;
+    range->into = (char *)range->into + size;
+    range->size -= size;
+}
+
+static int read_each(int file, const byte_range *ranges, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        for (byte_range left = ranges[i]; left.size;) {
+            const ssize_t size =
+                TEMP_FAILURE_RETRY(pread(file, left.into, left.size, (off_t)left.offset));
+            if (size <= 0)
+                return size < 0 ? errno : ENODATA;
+            advance(&left, (size_t)size);
+        }
+    }
+    return 0;
+}
+
+/* Cached bytes come fastest by a plain call, so only the ranges that wait for the disk share a ring
+ * and a warm scan never sets one up. */
+static int posix_read(file_system *fs, int file, const byte_range *ranges, size_t count)
+{
+    if (count == 1 || atomic_load(&rings_of(fs)->unavailable))
+        return read_each(file, ranges, count);
+
+    for (size_t next = 0; next < count;) {
+        byte_range uncached[RING_BATCH_MAX];
+        size_t uncached_count = 0;
+        for (; next < count && uncached_count < RING_BATCH_MAX; next++) {
+            byte_range left = ranges[next];
+            const struct iovec target = {left.into, left.size};
+            const ssize_t size = preadv2(file, &target, 1, (off_t)left.offset, RWF_NOWAIT);
+            if (size > 0)
+                advance(&left, (size_t)size);
+            if (left.size)
+                uncached[uncached_count++] = left;
+        }
+        if (uncached_count > 1)
+            ring_pool_read(rings_of(fs), file, uncached, uncached_count);
+        const int failure = read_each(file, uncached, uncached_count);
+        if (failure)
+            return failure;
+    }
+    return 0;
+}
+
+static int posix_append(file_system *fs, int file, view bytes)
+{
+    (void)fs;
+    for (size_t written = 0; written < bytes.size;) {
+        const ssize_t size =
+            TEMP_FAILURE_RETRY(write(file, bytes.data + written, bytes.size - written));
+        if (size <= 0)
+            return size < 0 ? errno : EIO;
+        written += (size_t)size;
+    }
+    return 0;
+}
+
+/* Syncs that run together share the journal's commit and the disk's cache flush. */
+static int posix_sync(file_system *fs, const int *files, size_t count)
+{
+    for (size_t start = 0; start < count; start += RING_BATCH_MAX) {
+        const size_t batch = MIN(count - start, RING_BATCH_MAX);
+        int results[RING_BATCH_MAX];
+        ring_pool_sync(rings_of(fs), files + start, batch, results);
+        for (size_t i = 0; i < batch; i++) {
+            const int file = files[start + i];
+            const int failure =
+                results[i] == RING_NOT_RUN ? outcome(TEMP_FAILURE_RETRY(fsync(file))) : -results[i];
+            /* Some network file systems keep folders durable themselves and refuse to sync one. */
+            struct stat found;
+            if (failure && !(failure == EINVAL && !fstat(file, &found) && S_ISDIR(found.st_mode)))
+                return failure;
+        }
+    }
+    return 0;
+}
+
+static int posix_rename(file_system *fs, const char *from, const char *to, bool replace)
+{
+    (void)fs;
+    if (replace)
+        return outcome(rename(from, to));
+    const int failure = outcome(renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE));
+    return failure == ENOSYS || failure == EOPNOTSUPP ? EINVAL : failure;
+}
+
+static int posix_link(file_system *fs, const char *from, const char *to)
+{
+    (void)fs;
+    return outcome(link(from, to));
+}
+
+static int posix_unlink(file_system *fs, const char *path)
+{
+    (void)fs;
+    return outcome(unlink(path));
+}
+
+static int posix_make_folder(file_system *fs, const char *path)
+{
+    (void)fs;
+    return outcome(mkdir(path, 0777));
+}
+
+static int posix_remove_folder(file_system *fs, const char *path)
+{
+    (void)fs;
+    return outcome(rmdir(path));
+}
+
+static int posix_stat(file_system *fs, const char *path, bool follow_link, file_info *info)
+{
+    (void)fs;
+    struct stat found;
+    if (fstatat(AT_FDCWD, path, &found, follow_link ? 0 : AT_SYMLINK_NOFOLLOW) < 0)
+        return errno;
+    *info = info_of(&found);
+    return 0;
+}
+
+static int posix_list(file_system *fs, const char *path, file_name_visitor visit, void *context)
+{
+    (void)fs;
+    DIR *folder = opendir(path);
+    if (!folder)
+        return errno;
+    int failure = 0;
+    for (bool wanted = true; wanted;) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        if (!entry) {
+            failure = errno;
+            break;
+        }
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            wanted = visit(context, entry->d_name, kind_of(entry->d_type));
+    }
+    closedir(folder);
+    return failure;
+}
+
+/* Without the WAIT flags this consumes no write error, so fsync still reports it. */
+static void posix_start_write_back(file_system *fs, int file, uint64_t offset, uint64_t size)
+{
+    (void)fs;
+    sync_file_range(file, (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);
+}
+
+static void posix_start_read_ahead(file_system *fs, int file, uint64_t offset, uint64_t size)
+{
+    (void)fs;
+    posix_fadvise(file, (off_t)offset, (off_t)size, POSIX_FADV_WILLNEED);
+}
+
+static uint64_t posix_append_from(file_system *fs, int file, int from, uint64_t offset,
+                                  uint64_t size)
+{
+    (void)fs;
+    uint64_t copied = 0;
+    while (copied < size) {
+        off_t position = (off_t)(offset + copied);
+        const ssize_t step = copy_file_range(from, &position, file, NULL, size - copied, 0);
+        if (step <= 0)
+            break;
+        copied += (uint64_t)step;
+    }
+    return copied;
+}
+
+status posix_file_system_new(file_system **out, error *err)
+{
+    const char *choice = getenv("TBL_IO");
+    const bool plain = choice && strcmp(choice, "pread") == 0;
+    if (choice && *choice && !plain && strcmp(choice, "io_uring") != 0)
+        return FAIL(err, ERR_USAGE, "TBL_IO is %s; set it to pread or io_uring",
+                    view_quote(view_of(choice)).text);
+
+    posix_file_system *fs = mem_zalloc(1, sizeof *fs);
+    CHECK_ALLOC(fs);
+    fs->calls = (file_system){
+        .open = posix_open,
+        .close = posix_close,
+        .read = posix_read,
+        .append = posix_append,
+        .sync = posix_sync,
+        .rename = posix_rename,
+        .link = posix_link,
+        .unlink = posix_unlink,
+        .make_folder = posix_make_folder,
+        .remove_folder = posix_remove_folder,
+        .stat = posix_stat,
+        .list = posix_list,
+        .start_write_back = posix_start_write_back,
+        .start_read_ahead = posix_start_read_ahead,
+        .append_from = posix_append_from,
+    };
+    ring_pool_init(&fs->rings, !plain);
+    *out = &fs->calls;
+    return OK;
+}
+
+void posix_file_system_free(file_system *fs)
+{
+    if (fs)
+        ring_pool_release(rings_of(fs));
+    mem_free(fs);
+}

@@ -1,0 +1,245 @@
+#include "engine/store/location.h"
+
+#include "engine/store/percent.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <unistd.h>
+
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+static bool is_file_url(const char *location)
+{
+    return view_equal_fold((view){location, strnlen(location, 6)}, VIEW("file:/"));
+}
+
+bool location_is_remote(const char *location)
+{
+    const size_t scheme_size = strspn(location, LETTERS "0123456789+");
+    return scheme_size > 0 && strncmp(location + scheme_size, "://", 3) == 0 &&
+           !is_file_url(location);
+}
+
+bool location_is_url(const char *location)
+{
+    return is_file_url(location) || location_is_remote(location);
+}
+
+static bool is_s3_scheme(view scheme)
+{
+    return view_equal_fold(scheme, VIEW("s3")) || view_equal_fold(scheme, VIEW("s3a")) ||
+           view_equal_fold(scheme, VIEW("s3n"));
+}
+
+static view without_end_slashes(view path)
+{
+    while (path.size && path.data[path.size - 1] == '/')
+        path.size--;
+    return path;
+}
+
+location_parts location_parse(const char *url)
+{
+    location_parts parts = {.scheme = {url, strcspn(url, ":")}, .user = {"", 0}, .query = {"", 0}};
+    const char *authority = url + parts.scheme.size + strlen("://");
+    const char *end = authority + strlen(authority);
+
+    const char *question = strchr(authority, '?');
+    if (question && strchr(question, '=') && !is_s3_scheme(parts.scheme)) {
+        parts.query = view_of(question + 1);
+        end = question;
+    }
+    /* An AWS secret key may hold a '/', so a password runs to the '@' whatever is in it. */
+    const char *colon = authority + strcspn(authority, ":/");
+    const bool has_password = colon < end && *colon == ':' && is_s3_scheme(parts.scheme);
+    const char *slash = memchr(authority, '/', (size_t)(end - authority));
+    const char *user_limit = slash && !has_password ? slash : end;
+    const char *at = memrchr(authority, '@', (size_t)(user_limit - authority));
+    if (at) {
+        parts.user = (view){authority, (size_t)(MIN(at, colon) - authority)};
+        authority = at + 1;
+        slash = memchr(authority, '/', (size_t)(end - authority));
+    }
+    const char *path = slash ? slash + 1 : end;
+    parts.host = (view){authority, (size_t)((slash ? slash : end) - authority)};
+    parts.path = without_end_slashes((view){path, (size_t)(end - path)});
+    return parts;
+}
+
+static const char *format_url(arena *mem, const location_parts *parts)
+{
+    return arena_printf(mem, "%.*s://%.*s%s%.*s%s%.*s%s%.*s", VIEW_ARGS(parts->scheme),
+                        VIEW_ARGS(parts->user), parts->user.size ? "@" : "", VIEW_ARGS(parts->host),
+                        parts->path.size ? "/" : "", VIEW_ARGS(parts->path),
+                        parts->query.size ? "?" : "", VIEW_ARGS(parts->query));
+}
+
+status location_local_path(arena *mem, const char *location, const char **out, error *err)
+{
+    if (!*location)
+        return FAIL(err, ERR_USAGE, "the location is empty; give a path or a URL");
+    if (!is_file_url(location)) {
+        *out = location;
+        return OK;
+    }
+    const char *path = location + strlen("file:");
+    if (strncmp(path, "//localhost/", 12) == 0)
+        path += strlen("//localhost");
+    else if (strncmp(path, "///", 3) == 0)
+        path += 2;
+    else if (path[1] == '/')
+        return FAIL(err, ERR_USAGE, "%s names a host; write a local path as file:///path",
+                    view_quote(view_of(location)).text);
+    char *decoded = arena_copy(mem, view_of(path));
+    CHECK_ALLOC(decoded);
+    percent_decode(decoded);
+    *out = decoded;
+    return OK;
+}
+
+status location_absolute_path(arena *mem, const char *location, const char **out, error *err)
+{
+    const char *path = NULL;
+    CHECK(location_local_path(mem, location, &path, err));
+    if (path[0] != '/') {
+        char here[PATH_MAX];
+        if (!getcwd(here, sizeof here))
+            return FAIL(err, ERR_IO, "cannot find the current folder: %s", strerror(errno));
+        path = location_join(mem, here, path);
+        CHECK_ALLOC(path);
+    }
+    *out = path;
+    return OK;
+}
+
+const char *location_redact(arena *mem, const char *location)
+{
+    if (!location_is_remote(location))
+        return arena_copy(mem, view_of(location));
+    location_parts parts = location_parse(location);
+    parts.query.size = 0;
+    return format_url(mem, &parts);
+}
+
+const char *location_join(arena *mem, const char *folder, const char *path)
+{
+    if (!*path || !*folder)
+        return arena_copy(mem, view_of(*path ? path : folder));
+    if (location_is_remote(folder)) {
+        location_parts parts = location_parse(folder);
+        const char *joined =
+            arena_printf(mem, "%.*s%s%s", VIEW_ARGS(parts.path), parts.path.size ? "/" : "", path);
+        parts.path = view_of(joined);
+        return joined ? format_url(mem, &parts) : NULL;
+    }
+    error ignored;
+    const char *local = folder;
+    if (location_local_path(mem, folder, &local, &ignored) == ERR_NO_MEMORY)
+        return NULL;
+    const view parent = without_end_slashes(view_of(local));
+    return arena_printf(mem, "%.*s/%s", VIEW_ARGS(parent), path);
+}
+
+status location_split(arena *mem, const char *location, const char **folder, const char **name,
+                      error *err)
+{
+    const bool remote = location_is_remote(location);
+    location_parts parts = {0};
+    if (remote) {
+        parts = location_parse(location);
+    } else {
+        CHECK(location_local_path(mem, location, &location, err));
+        parts.path = without_end_slashes(view_of(location));
+    }
+    const char *slash = memrchr(parts.path.data, '/', parts.path.size);
+    const size_t name_start = slash ? (size_t)(slash + 1 - parts.path.data) : 0;
+    *name = arena_copy(mem, view_slice(parts.path, name_start, parts.path.size - name_start));
+    parts.path.size = slash ? name_start - 1 : 0;
+    if (remote)
+        *folder = format_url(mem, &parts);
+    else if (parts.path.size)
+        *folder = arena_copy(mem, parts.path);
+    else
+        *folder = location[0] == '/' ? "/" : ".";
+    CHECK_ALLOC(*name && *folder);
+    return OK;
+}
+
+/* Resolves "." and ".." and drops empty parts. The result starts with '/' unless it is empty. */
+static char *normalise_path(arena *mem, view path)
+{
+    char *result = ARENA_NEW(mem, char, path.size + 2);
+    size_t size = 0;
+    for (view part; result && view_split_next(&path, '/', &part);) {
+        if (view_equal(part, VIEW(".."))) {
+            const char *slash = memrchr(result, '/', size);
+            size = slash ? (size_t)(slash - result) : 0;
+        } else if (part.size && !view_equal(part, VIEW("."))) {
+            result[size++] = '/';
+            memcpy(result + size, part.data, part.size);
+            size += part.size;
+        }
+        result[size] = '\0';
+    }
+    return result;
+}
+
+status location_canonical(arena *mem, const char *location, const char **out, error *err)
+{
+    if (!location_is_remote(location)) {
+        CHECK(location_absolute_path(mem, location, &location, err));
+        const char *path = normalise_path(mem, view_of(location));
+        CHECK_ALLOC(path);
+        *out = *path ? path : "/";
+        return OK;
+    }
+    location_parts parts = location_parse(location);
+    const char *path = normalise_path(mem, parts.path);
+    CHECK_ALLOC(path);
+    parts.path = view_of(*path ? path + 1 : path);
+    parts.query.size = 0;
+    if (is_s3_scheme(parts.scheme))
+        parts.scheme = VIEW("s3");
+    *out = format_url(mem, &parts);
+    CHECK_ALLOC(*out);
+    return OK;
+}
+
+status location_relative(arena *mem, const char *root, const char *location, const char **path,
+                         error *err)
+{
+    CHECK(location_canonical(mem, root, &root, err));
+    CHECK(location_canonical(mem, location, &location, err));
+    const view prefix = without_end_slashes(view_of(root));
+    *path = NULL;
+    if (view_starts_with(view_of(location), prefix)) {
+        const char *rest = location + prefix.size;
+        if (*rest == '/' || !*rest)
+            *path = *rest ? rest + 1 : rest;
+    }
+    return OK;
+}
+
+status location_of_table(arena *mem, const char *warehouse, const char *table, const char **out,
+                         error *err)
+{
+    if (!*table)
+        return FAIL(err, ERR_USAGE, "the table's name is empty; give a folder, a URL or a name");
+    const bool is_path = strchr(table, '/') || strcmp(table, ".") == 0 || strcmp(table, "..") == 0;
+    if (!warehouse || !*warehouse || is_path) {
+        *out = table;
+        return OK;
+    }
+    if (table[0] == '.' || strstr(table, "..") || view_ends_with(view_of(table), VIEW(".")))
+        return FAIL(err, ERR_USAGE,
+                    "the table name %s has an empty part; write catalog.schema.table, or a path "
+                    "with a '/' in it",
+                    view_quote(view_of(table)).text);
+    char *path = arena_copy(mem, view_of(table));
+    CHECK_ALLOC(path);
+    for (char *dot = strchr(path, '.'); dot; dot = strchr(dot, '.'))
+        *dot = '/';
+    *out = location_join(mem, warehouse, path);
+    CHECK_ALLOC(*out);
+    return OK;
+}
