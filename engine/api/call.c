@@ -1,0 +1,186 @@
+#include "engine/api/call.h"
+
+#include "engine/api/handles.h"
+#include "engine/store/location.h"
+#include "format/base/memory.h"
+
+enum {
+    REPORT_RESERVE_BYTES = 4096,
+    /* No option struct comes near this: a larger struct_size was never set. */
+    OPTIONS_BYTES_MAX = 4096,
+};
+
+struct api_held {
+    struct api_held *older;
+    void *thing;
+    void (*release)(void *thing);
+};
+
+status api_begin(api_call *call, tbl_context *context)
+{
+    *call = (api_call){0};
+    error *err = &call->err;
+    if (!context)
+        return FAIL(err, ERR_USAGE, "the context or handle is NULL");
+    call->context = api_context_retain(context);
+    call->rt = context->rt;
+
+    /* Made first: a commit that landed must not be reported as a lack of memory. */
+    call->result = mem_zalloc(1, sizeof *call->result);
+    CHECK_ALLOC(call->result && buffer_reserve(&call->result->json, REPORT_RESERVE_BYTES) &&
+                buffer_reserve(&call->report.members, REPORT_RESERVE_BYTES) &&
+                buffer_reserve(&call->report.summary, REPORT_RESERVE_BYTES));
+    return runtime_check_cancel(call->rt, err);
+}
+
+void api_call_release(api_call *call)
+{
+    row_source_free(call->rows);
+    for (const struct api_held *held = call->held; held; held = held->older)
+        held->release(held->thing);
+    report_release(&call->report);
+    tbl_result_free(call->result);
+    arena_release(&call->mem);
+    api_context_release(call->context);
+}
+
+static tbl_status public_status(status rc)
+{
+    switch (rc) {
+    case OK:
+    case STOP:
+        return TBL_OK;
+    case ERR_USAGE:
+        return TBL_USAGE;
+    case ERR_DATA:
+        return TBL_DATA;
+    case ERR_CONFLICT:
+        return TBL_CONFLICT;
+    case ERR_NOT_FOUND:
+        return TBL_NOT_FOUND;
+    case ERR_EXISTS:
+        return TBL_EXISTS;
+    case ERR_CORRUPT:
+        return TBL_CORRUPT;
+    case ERR_UNSUPPORTED:
+        return TBL_UNSUPPORTED;
+    case ERR_IO:
+        return TBL_IO;
+    case ERR_NO_MEMORY:
+        return TBL_NO_MEMORY;
+    case ERR_CANCELLED:
+        return TBL_CANCELLED;
+    case ERR_COMMIT_UNKNOWN:
+        return TBL_COMMIT_UNKNOWN;
+    }
+    return TBL_IO;
+}
+
+tbl_status api_status(status rc, const error *err, tbl_error *failure)
+{
+    _Static_assert(sizeof failure->message == sizeof err->message, "messages are copied whole");
+    const tbl_status outcome = public_status(rc);
+    if (failure) {
+        const char *message = outcome == TBL_OK ? "" : err->message;
+        failure->status = outcome;
+        memcpy(failure->message, message, strlen(message) + 1);
+    }
+    return outcome;
+}
+
+tbl_status api_return(api_call *call, status rc, tbl_error *failure)
+{
+    api_call_release(call);
+    return api_status(rc, &call->err, failure);
+}
+
+static status finish_result(api_call *call, tbl_result **out, error *err)
+{
+    tbl_result *result = call->result;
+    report_print_json(&call->report, &result->json);
+    buffer_text(&result->json);
+    buffer_text(&call->report.summary);
+    CHECK(report_status(&call->report, err));
+    CHECK(buffer_status(&result->json, err));
+    result->report = call->report;
+    call->report = (report){0};
+    call->result = NULL;
+    *out = result;
+    return OK;
+}
+
+tbl_status api_return_result(api_call *call, status rc, tbl_result **out, tbl_error *failure)
+{
+    if (rc == OK && out)
+        rc = finish_result(call, out, &call->err);
+    return api_return(call, rc, failure);
+}
+
+tbl_status api_return_rows(api_call *call, status rc, tbl_rows **out, tbl_error *failure)
+{
+    if (rc != OK || !out)
+        return api_return(call, rc, failure);
+    tbl_rows *rows = mem_zalloc(1, sizeof *rows);
+    if (!rows)
+        return api_return(call, FAIL_NO_MEMORY(&call->err), failure);
+    atomic_init(&rows->references, 1);
+    rows->made_by = *call;
+    *out = rows;
+    return api_status(OK, &call->err, failure);
+}
+
+status api_copy_options(void *copy, size_t size_bytes, const void *given, error *err)
+{
+    memset(copy, 0, size_bytes);
+    if (given) {
+        size_t given_bytes;
+        memcpy(&given_bytes, given, sizeof given_bytes);
+        if (given_bytes < sizeof given_bytes || given_bytes > OPTIONS_BYTES_MAX)
+            return FAIL(err, ERR_USAGE, "struct_size is %zu; start the options from TBL_OPTIONS",
+                        given_bytes);
+        for (size_t i = size_bytes; i < given_bytes; i++)
+            if (((const char *)given)[i])
+                return FAIL(err, ERR_USAGE, "an option is set that libtbl %s lacks; upgrade it",
+                            TBL_VERSION);
+        memcpy(copy, given, MIN(size_bytes, given_bytes));
+    }
+    memcpy(copy, &size_bytes, sizeof size_bytes);
+    return OK;
+}
+
+const char *api_warehouse(const api_call *call)
+{
+    return call->context->warehouse;
+}
+
+status api_table_location(api_call *call, const char *table, const char **out, error *err)
+{
+    if (!table || !*table)
+        return FAIL(err, ERR_USAGE, "the table's name is empty; give a folder or a URL");
+    return location_of_table(&call->mem, api_warehouse(call), table, out, err);
+}
+
+status api_hold(api_call *call, void *thing, void (*release)(void *thing), error *err)
+{
+    struct api_held *held = ARENA_NEW(&call->mem, struct api_held, 1);
+    if (!held) {
+        release(thing);
+        return FAIL_NO_MEMORY(err);
+    }
+    *held = (struct api_held){call->held, thing, release};
+    call->held = held;
+    return OK;
+}
+
+static void close_store(void *st)
+{
+    store_close(st);
+}
+
+status api_open_table(api_call *call, const char *table, store **out, error *err)
+{
+    const char *location;
+    CHECK(api_table_location(call, table, &location, err));
+    CHECK(store_open(call->rt, location, out, err));
+    return api_hold(call, *out, close_store, err);
+}

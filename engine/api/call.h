@@ -1,0 +1,75 @@
+/* The frame around every public function. The work goes in a function of the usual internal kind:
+ *
+ *     static status describe(api_call *call, const char *table, const tbl_read_options *given,
+ *                            error *err)
+ *     {
+ *         tbl_read_options options;
+ *         store *st;
+ *         CHECK(API_COPY_OPTIONS(&options, given, err));
+ *         CHECK(api_open_table(call, table, &st, err));
+ *         return table_describe(call->rt, st, &options, &call->report, err);
+ *     }
+ *
+ *     tbl_status tbl_describe(tbl_context *context, ..., tbl_result **out, tbl_error *failure)
+ *     {
+ *         api_call call;
+ *         status rc = api_begin(&call, context);
+ *         if (rc == OK)
+ *             rc = describe(&call, table, options, &call.err);
+ *         return api_return_result(&call, rc, out, failure);
+ *     }
+ */
+#ifndef ENGINE_API_CALL_H
+#define ENGINE_API_CALL_H
+
+#include "engine/ops/report.h"
+#include "engine/source/source.h"
+#include "engine/store/store.h"
+#include "tbl.h"
+
+/* What a call holds. Rows that it returns take all of this over, so they may borrow from it. */
+typedef struct {
+    tbl_context *context;
+    runtime *rt;
+    arena mem;
+    struct api_held *held;
+    error err;
+
+    /* For api_return_result. */
+    report report;
+    tbl_result *result;
+
+    /* For api_return_rows: the answer, which the call owns, and optionally a quicker way to count
+     * it than reading it. */
+    row_source *rows;
+    status (*count_rows)(row_source *rows, uint64_t *count, error *err);
+} api_call;
+
+/* Whatever it returns, end the call with one of the three functions after it. */
+MUST_CHECK status api_begin(api_call *call, tbl_context *context);
+tbl_status api_return(api_call *call, status rc, tbl_error *failure);
+/* `out` may be NULL. */
+tbl_status api_return_result(api_call *call, status rc, tbl_result **out, tbl_error *failure);
+tbl_status api_return_rows(api_call *call, status rc, tbl_rows **out, tbl_error *failure);
+
+/* Converts an outcome, for a function that needs no frame. */
+tbl_status api_status(status rc, const error *err, tbl_error *failure);
+
+/* Fills *copy from the caller's options, which may be NULL, or older or newer than ours. */
+#define API_COPY_OPTIONS(copy, given, err) api_copy_options((copy), sizeof *(copy), (given), (err))
+MUST_CHECK status api_copy_options(void *copy, size_t size_bytes, const void *given, error *err);
+
+/* The root of catalog.schema.table names, or NULL. */
+const char *api_warehouse(const api_call *call);
+/* The location that a TABLE argument means, in call->mem. */
+MUST_CHECK status api_table_location(api_call *call, const char *table, const char **out,
+                                     error *err);
+/* The store of a TABLE argument. The call closes it. */
+MUST_CHECK status api_open_table(api_call *call, const char *table, store **out, error *err);
+/* Has the call release `thing` at its end, newest first; at once if this fails. */
+MUST_CHECK status api_hold(api_call *call, void *thing, void (*release)(void *thing), error *err);
+
+/* What source_open needs, borrowed from `source`. A NULL source is ERR_USAGE. */
+MUST_CHECK status api_source_spec(const tbl_source *source, source_spec *out, error *err);
+
+#endif

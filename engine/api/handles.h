@@ -1,0 +1,36 @@
+/* The insides of the public handles. Those that others hold on to are counted by reference, which
+ * is why they can be freed in any order. */
+#ifndef ENGINE_API_HANDLES_H
+#define ENGINE_API_HANDLES_H
+
+#include "engine/api/call.h"
+
+struct tbl_context {
+    atomic_size_t references;
+    runtime *rt;
+    char *warehouse;
+    void *listener;
+    void (*on_warning)(void *listener, const char *message);
+    void (*on_progress)(void *listener, const char *stage, uint64_t done, uint64_t total);
+    atomic_bool is_silenced; /* the caller has freed it, and perhaps the listener */
+};
+
+struct tbl_result {
+    report report;
+    buffer json;
+};
+
+struct tbl_rows {
+    atomic_size_t references;
+    api_call made_by;
+};
+
+tbl_context *api_context_retain(tbl_context *context);
+void api_context_release(tbl_context *context);
+
+tbl_rows *api_rows_retain(tbl_rows *rows);
+
+/* Releases all that a call holds. */
+void api_call_release(api_call *call);
+
+#endif
