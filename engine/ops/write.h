@@ -1,0 +1,56 @@
+/* Every write of rows: create, append, overwrite, merge (SCD2 too), update and delete.
+ * spec/architecture.md describes the steps. */
+#ifndef ENGINE_OPS_WRITE_H
+#define ENGINE_OPS_WRITE_H
+
+#include "engine/log/transaction.h"
+#include "engine/source/source.h"
+#include "tbl.h"
+
+typedef enum {
+    WRITE_CREATE,
+    WRITE_APPEND,
+    WRITE_OVERWRITE,
+    WRITE_MERGE,
+    WRITE_UPDATE,
+    WRITE_DELETE,
+} write_verb;
+
+typedef struct {
+    uint64_t source_rows; /* after --filter and --incremental, which left out `filtered` */
+    uint64_t inserted, updated, deleted, unchanged, rejected, duplicates, filtered;
+} write_counts;
+
+/* Everything here is borrowed for the call. */
+typedef struct {
+    write_verb verb;
+    /* Not NULL. `rejects` is a location, not a name in the warehouse. */
+    const tbl_write_options *options;
+    const source_spec *source; /* of an append, overwrite or merge */
+    /* A column that the source lacks is no error: new rows get NULL, and old ones keep theirs. */
+    bool allow_missing_columns;
+    /* An append passes over each row that the table already holds, as `unchanged`. */
+    bool skip_known_rows;
+} write_request;
+
+typedef struct {
+    write_counts counts;
+    transaction_outcome outcome;
+} write_result;
+
+/* Makes at most one commit. */
+MUST_CHECK status write_run(runtime *rt, struct store *st, const write_request *request,
+                            write_result *out, error *err);
+
+/* For callers that commit more beside the rows, such as a ledger or an offset: they run the commit
+ * loop with write_transaction_options, and call write_attempt once in each attempt. */
+typedef struct write_session write_session;
+/* Checks the options. The request must outlive the session, which keeps the source open. */
+MUST_CHECK status write_session_new(runtime *rt, const write_request *request, write_session **out,
+                                    error *err);
+void write_session_free(write_session *session);
+transaction_options write_transaction_options(const write_session *session);
+MUST_CHECK status write_attempt(write_session *session, transaction *txn, write_counts *counts,
+                                error *err);
+
+#endif
