@@ -17,4 +17,15 @@ void bounds_merge(type_kind kind, column_bounds *total, const column_bounds *par
 /* Copies the bytes of a string's or binary's bounds into `mem`. */
 MUST_CHECK status bounds_keep(type_kind kind, column_bounds *bounds, arena *mem, error *err);
 
+/* The first eight bytes of a string in a vector, as a number: of two strings, the one with the
+ * smaller number comes first. It reads into the vector's padding. */
+static inline uint64_t bytes_order_prefix(view bytes)
+{
+    uint64_t word;
+    memcpy(&word, bytes.data, sizeof word);
+    if (bytes.size < sizeof word)
+        word &= (UINT64_C(1) << 8 * bytes.size) - 1;
+    return __builtin_bswap64(word);
+}
+
 #endif

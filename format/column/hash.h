@@ -21,10 +21,4 @@ void hash_vectors(vector *const *columns, size_t column_count, size_t row_count,
  * result as a BIGINT with the same bits. */
 void row_hash(const batch *rows, const schema *columns, column_list tracked, uint64_t *hashes);
 
-/* Names the algorithm and the set of columns, for the tags of files whose hashes can be trusted. */
-typedef struct {
-    char text[32];
-} row_hash_name;
-row_hash_name row_hash_definition(const schema *columns, column_list tracked);
-
 #endif

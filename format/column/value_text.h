@@ -10,7 +10,7 @@
 typedef enum {
     PARSE_OK,
     /* Well formed, but the type has too few digits; *out holds the nearest value (a timestamp is
-     * cut to the microsecond, and an integer towards zero). */
+     * cut to the microsecond). */
     PARSE_INEXACT,
     PARSE_OUT_OF_RANGE,
     PARSE_INVALID,
@@ -66,8 +66,8 @@ parse_result timestamp_text_resolve(const timestamp_text *parsed, type_kind kind
                                     const time_zone *zone, int64_t *out);
 
 /* Any type that is not nested, by the rules of a load: "19.0" and "1e3" are integers, 1, 0, t, f,
- * y, n, yes and no are booleans too, midnight is a date, and a whole number that a float or double
- * cannot hold is PARSE_INEXACT. Strings and binaries borrow `text` as it is. */
+ * y, n, yes and no are booleans too, midnight is a date, and a number whose digits a float or
+ * double does not keep is PARSE_INEXACT. Strings and binaries borrow `text` as it is. */
 parse_result parse_value(view text, const data_type *type, const time_zone *zone, value *out);
 
 /* Formatting. Each writes at most VALUE_TEXT_MAX bytes, may scribble on all of them, adds no NUL
