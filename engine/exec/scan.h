@@ -20,6 +20,16 @@ typedef struct {
     const vector *values;
 } key_filter;
 
+/* A test of the caller's, such as a semi-join. It runs after the predicate and before the other
+ * columns are decoded, on any thread. `rows` has the scan's schema, with at least `columns`
+ * present. It lists the rows to keep, ascending; `matches` has room for all. */
+typedef struct {
+    column_list columns;
+    status (*select)(void *context, const batch *rows, uint32_t *matches, size_t *count,
+                     error *err);
+    void *context;
+} row_filter;
+
 /* Everything here is borrowed until the source is freed. Zeroed, it reads the whole table. */
 typedef struct {
     /* Reads the files as this schema, such as the one a transaction evolved. NULL: the snapshot's.
@@ -33,8 +43,11 @@ typedef struct {
     /* All must hold, as for the parts of a composite key. */
     const key_filter *key_filters;
     size_t key_filter_count;
+    row_filter row_filter; /* optional */
     /* Reads everything and trusts no statistics. TBL_SKIPPING=off does the same for every scan. */
     bool no_skipping;
+    /* On a table with row tracking, adds two columns: each row's ID and its commit version. */
+    bool with_lineage;
 } scan_options;
 
 /* The snapshot must outlive the source. */

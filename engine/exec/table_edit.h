@@ -55,6 +55,9 @@ typedef struct {
     column_list keys;
     /* An edited file keeps its row hash tag only if it is this one. May be NULL. */
     const char *row_hash_tag;
+    /* Writes every target anew in the transaction's schema, even one in which no row changes; such
+     * a file only rearranges data. A target may then have a `count` of 0. */
+    bool rewrite;
 } table_edit_options;
 
 typedef struct {

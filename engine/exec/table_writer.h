@@ -10,6 +10,9 @@
 
 #include "engine/exec/row_source.h"
 
+/* The tag of a data file whose stored row hashes can be trusted. It names their definition. */
+#define ROW_HASH_TAG "tblctl.rowHash"
+
 struct transaction;
 typedef struct table_writer table_writer;
 
@@ -24,6 +27,11 @@ typedef struct {
     bool rearranges;
     /* The definition of the rows' stored hashes, for the files' tags; NULL for none. */
     const char *row_hash_tag;
+    /* On a table with row tracking, the rows have two more columns, as a scan with_lineage gives.
+     */
+    bool with_lineage;
+    /* The rows have one more column, _change_type, and go to change files only. */
+    bool only_changes;
 } table_writer_options;
 
 /* Writes by the transaction's metadata as it is now, so evolve the schema first. */
