@@ -27,6 +27,8 @@ typedef struct {
     size_t table_count;
     const char *time_zone; /* the session's; NULL: UTC */
     int64_t now_us;        /* for current_timestamp(); 0: the time of compiling */
+    /* "name" is the column of that name if there is one, as in the rules that delta-rs writes. */
+    bool double_quotes_name_columns;
 } expression_scope;
 
 /* Parses and binds. With a `wanted` type the result is converted as an assignment to a column of
@@ -40,7 +42,7 @@ MUST_CHECK status expression_compile_for(runtime *rt, const schema *columns, con
                                          const expression **out, error *err);
 /* A BOOLEAN expression over one schema. NULL text gives a NULL expression. */
 MUST_CHECK status predicate_compile(runtime *rt, const schema *columns, const char *text,
-                                    const char *time_zone, arena *mem, const expression **out,
+                                    const char *time_zone_name, arena *mem, const expression **out,
                                     error *err);
 
 const data_type *expression_type(const expression *e);

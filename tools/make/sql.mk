@@ -1,0 +1,2 @@
+# The evaluator's loops are written for the vectoriser, which -O2 leaves mostly off.
+$(addprefix build/release/obj/engine/sql/,compare.o evaluate.o functions/arithmetic.o): CFLAGS += -O3
