@@ -1,5 +1,4 @@
-/* Sorting of any number of rows: runs are sorted in parallel, spilled past the budget, and merged.
- */
+/* Sorting of any number of rows, in parallel, on disk past the budget. */
 #ifndef ENGINE_EXEC_SORT_H
 #define ENGINE_EXEC_SORT_H
 

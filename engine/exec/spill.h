@@ -22,6 +22,8 @@ MUST_CHECK status batch_store_add(batch_store *store, const batch *rows, size_t 
  * are not wanted may come as NULL pointers. */
 MUST_CHECK status batch_store_get(batch_store *store, size_t index, const bool *wanted, batch *out,
                                   error *err);
+/* All its rows as one batch, whose memory is the caller's to reserve. Empty if there are none. */
+MUST_CHECK status batch_store_collect(batch_store *store, batch *out, error *err);
 /* Gives back the memory or disk space of a batch that will not be read again. */
 void batch_store_drop(batch_store *store, size_t index);
 /* Writes out every batch still in memory, to make room for something else. */
@@ -65,9 +67,14 @@ void partitioner_free(partitioner *p);
 /* Copies the rows; `hashes` has one for each, as from hash_keys. Workers may call it at once. */
 MUST_CHECK status partitioner_add(partitioner *p, unsigned worker, const batch *rows,
                                   const uint64_t *hashes, error *err);
+/* What to give as a row's hash, at level 0, to send it to a partition of one's choosing. */
+static inline uint64_t partition_route(size_t partition, size_t partition_count)
+{
+    return (((uint64_t)partition << 32) / partition_count + 1) << 32;
+}
 /* Call once, after the last add. */
 MUST_CHECK status partitioner_finish(partitioner *p, error *err);
 /* Borrowed. */
-batch_store *partitioner_store(partitioner *p, size_t partition);
+batch_store *partitioner_store(partitioner *p, size_t partition_index);
 
 #endif

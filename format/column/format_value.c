@@ -110,15 +110,37 @@ size_t format_date(int32_t days, char *out)
     return size + put_field('-', date.day, 2, out + size);
 }
 
+size_t format_time_of_day(int64_t nanoseconds, char *out)
+{
+    const int64_t micros = nanoseconds / 1000;
+    size_t size = 2;
+    write_digits((uint64_t)(micros / MICROS_PER_HOUR), 2, out);
+    size += put_field(':', micros / MICROS_PER_MINUTE % 60, 2, out + size);
+    size += put_field(':', micros / MICROS_PER_SECOND % 60, 2, out + size);
+    if (nanoseconds % 1000)
+        size += put_field('.', nanoseconds % 1000000000, 9, out + size);
+    else if (micros % MICROS_PER_SECOND)
+        size += put_field('.', micros % MICROS_PER_SECOND, 6, out + size);
+    return size;
+}
+
 size_t format_timestamp(int64_t micros, char separator, char *out)
 {
-    const int64_t time_of_day = timestamp_time_of_day(micros);
     size_t size = format_date(timestamp_day(micros), out);
-    size += put_field(separator, time_of_day / MICROS_PER_HOUR, 2, out + size);
-    size += put_field(':', time_of_day / MICROS_PER_MINUTE % 60, 2, out + size);
-    size += put_field(':', time_of_day / MICROS_PER_SECOND % 60, 2, out + size);
-    if (time_of_day % MICROS_PER_SECOND)
-        size += put_field('.', time_of_day % MICROS_PER_SECOND, 6, out + size);
+    out[size++] = separator;
+    return size + format_time_of_day(timestamp_time_of_day(micros) * 1000, out + size);
+}
+
+size_t format_uuid(const char bytes[16], char *out)
+{
+    static const char HEX[] = "0123456789abcdef";
+    size_t size = 0;
+    for (size_t i = 0; i < 16; i++) {
+        if (i >= 4 && i <= 10 && i % 2 == 0)
+            out[size++] = '-';
+        out[size++] = HEX[(uint8_t)bytes[i] >> 4];
+        out[size++] = HEX[bytes[i] & 15];
+    }
     return size;
 }
 

@@ -83,6 +83,9 @@ size_t format_float(float real, char *out);
 size_t format_date(int32_t days, char *out);
 /* 2024-03-01T09:30:00 with `separator` for the T, and .ffffff when there is a fraction. */
 size_t format_timestamp(int64_t micros, char separator, char *out);
+/* 09:30:00, with six more digits when there is a fraction, or nine if it takes that many. */
+size_t format_time_of_day(int64_t nanoseconds, char *out);
+size_t format_uuid(const char bytes[16], char *out);
 /* A value that is not NULL, a string, a binary or nested. Instants end in Z. */
 size_t format_value(type_kind kind, unsigned scale, const value *v, char *out);
 

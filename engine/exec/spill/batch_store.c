@@ -109,6 +109,37 @@ status batch_store_get(batch_store *store, size_t index, const bool *wanted, bat
                                     : spill_file_read(store->file, &entry.extent, wanted, out, err);
 }
 
+/* Makes room at once for all the rows, except in strings, whose size is not known. */
+static status reserve_rows(batch *so_far, size_t total_rows, error *err)
+{
+    const size_t rows_to_come = total_rows - so_far->rows;
+    for (size_t i = 0; i < so_far->column_count; i++) {
+        vector *v = so_far->columns[i];
+        if (v && !kind_is_bytes(v->kind))
+            CHECK(vector_reserve(v, rows_to_come, 0, err));
+    }
+    return OK;
+}
+
+status batch_store_collect(batch_store *store, batch *out, error *err)
+{
+    const batch_store_totals totals = batch_store_size(store);
+    status rc = OK;
+    *out = (batch){0};
+    for (size_t i = 0; rc == OK && i < totals.batches; i++) {
+        batch rows = {0};
+        rc = batch_store_get(store, i, NULL, &rows, err);
+        if (rc == OK)
+            rc = batch_append_rows(out, &rows, NULL, rows.rows, err);
+        if (rc == OK && i == 0)
+            rc = reserve_rows(out, totals.rows, err);
+        batch_release(&rows);
+    }
+    if (rc != OK)
+        batch_release(out);
+    return rc;
+}
+
 void batch_store_drop(batch_store *store, size_t index)
 {
     pthread_mutex_lock(&store->lock);

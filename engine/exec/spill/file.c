@@ -26,12 +26,9 @@ typedef struct {
     uint32_t length, child_count;
     uint8_t kind, precision, scale;
     bool has_validity, has_dictionary;
-    uint8_t unused[3];
+    bool is_narrow; /* decimals, stored in 64 bits each */
+    uint8_t unused[2];
 } vector_header;
-
-enum {
-    INT64_DIGITS = 18
-};
 
 status spill_file_new(runtime *rt, size_t memory_limit_bytes, spill_file **out, error *err)
 {
@@ -126,7 +123,13 @@ static status read_bytes(spill_file *file, uint64_t offset, size_t count, void *
 
 static bool is_narrow_decimal(const vector *v)
 {
-    return v->kind == TYPE_DECIMAL && v->precision <= INT64_DIGITS;
+    if (v->kind != TYPE_DECIMAL)
+        return false;
+    const int128 *values = v->values;
+    size_t row = 0;
+    while (row < v->length && values[row] == (int64_t)values[row])
+        row++;
+    return row == v->length;
 }
 
 static status encode_vector(vector *v, buffer *out, error *err)
@@ -138,9 +141,14 @@ static status encode_vector(vector *v, buffer *out, error *err)
         vector_release(flat);
         return rc;
     }
-    const vector_header header = {
-        (uint32_t)v->length, (uint32_t)v->child_count, (uint8_t)v->kind, v->precision, v->scale,
-        v->validity != NULL, v->dictionary != NULL};
+    const vector_header header = {.length = (uint32_t)v->length,
+                                  .child_count = (uint32_t)v->child_count,
+                                  .kind = (uint8_t)v->kind,
+                                  .precision = v->precision,
+                                  .scale = v->scale,
+                                  .has_validity = v->validity != NULL,
+                                  .has_dictionary = v->dictionary != NULL,
+                                  .is_narrow = is_narrow_decimal(v)};
     buffer_append(out, &header, sizeof header);
     if (v->dictionary)
         CHECK(encode_vector(v->dictionary, out, err));
@@ -154,7 +162,7 @@ static status encode_vector(vector *v, buffer *out, error *err)
         buffer_append(out, v->values, v->length * sizeof(uint32_t));
     else if (kind_is_bytes(v->kind))
         buffer_append(out, v->values, v->offsets ? v->offsets[v->length] : 0);
-    else if (!is_narrow_decimal(v))
+    else if (!header.is_narrow)
         buffer_append(out, v->values, v->length * kind_width(v->kind));
     else if (buffer_reserve(out, v->length * sizeof(int64_t)))
         for (size_t row = 0; row < v->length; row++, out->size += sizeof(int64_t))
@@ -183,7 +191,7 @@ static status decode_arrays(cursor *c, const vector_header *header, vector *v, e
     } else if (kind_is_bytes(v->kind) && v->offsets) {
         CHECK(vector_reserve(v, 0, v->offsets[length], err));
         take_into(c, v->offsets[length], v->values);
-    } else if (is_narrow_decimal(v)) {
+    } else if (header->is_narrow) {
         for (size_t row = 0; row < length; row++)
             ((int128 *)v->values)[row] = (int64_t)cursor_little_endian(c, sizeof(int64_t));
     } else {
