@@ -121,6 +121,8 @@ typedef struct tbl_output_options {
     bool terminal; /* print: escape control characters in every format */
     bool color;    /* print: style a table with ANSI codes */
     int64_t width; /* print: shorten values so that a table fits this many columns; 0: never */
+    /* print: up to three columns of counts that a table also draws as a bar of +, ~ and -. */
+    const char *bar;
 } tbl_output_options;
 
 /* Takes all the bytes and returns 0, or returns an errno value, which ends the call with TBL_IO.

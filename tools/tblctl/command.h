@@ -106,7 +106,7 @@ struct invocation {
         const char *type;
         _Alignas(max_align_t) char bytes[OPTION_STRUCT_BYTES];
     } options[OPTION_STRUCTS_MAX];
-    struct repeated_values *repeated;
+    struct owned_block *blocks;
 };
 
 /* The run's one struct of this type, as the flags left it. The command may change it. */
@@ -123,11 +123,13 @@ tbl_status usage_error(invocation *run, const char *format, ...) PRINTF_LIKE(2);
 /* For a command that prints more than once. They follow --json and --format. */
 tbl_status print_result(invocation *run, const tbl_result *result);
 tbl_status print_rows(invocation *run, tbl_rows *rows);
+tbl_status print_text(invocation *run, const char *text);
 
 /* Options of the command line itself. */
 typedef struct {
     size_t struct_size;
     bool json;
+    bool wide;
     bool quiet;
     bool help;
 } shell_options;

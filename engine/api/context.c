@@ -1,0 +1,111 @@
+#include "engine/api/handles.h"
+#include "format/base/memory.h"
+#include "format/base/quantity.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    THREADS_MAX = 1024
+};
+
+static void forward_warning(void *listener, const char *message)
+{
+    const tbl_context *context = listener;
+    if (!context->is_silenced)
+        context->on_warning(context->listener, message);
+}
+
+static void forward_progress(void *listener, const char *stage, uint64_t done, uint64_t total)
+{
+    const tbl_context *context = listener;
+    if (!context->is_silenced)
+        context->on_progress(context->listener, stage, done, total);
+}
+
+static status start_runtime(tbl_context *context, const tbl_context_options *options, error *err)
+{
+    if (options->threads < 0 || options->threads > THREADS_MAX)
+        return FAIL(err, ERR_USAGE, "--threads is %" PRId64 "; give a number from 1 to %d",
+                    options->threads, THREADS_MAX);
+    int64_t memory_bytes = 0;
+    CHECK(quantity_parse_size("--memory", options->memory, &memory_bytes, err));
+    if (options->memory && memory_bytes < (int64_t)MIB)
+        return FAIL(err, ERR_USAGE, "--memory is %s, which is under 1M; write it as 512M or 4G",
+                    view_quote(view_of(options->memory)).text);
+    const runtime_options settings = {
+        .threads = (unsigned)options->threads,
+        .memory_bytes = (size_t)memory_bytes,
+        .temp_dir = options->temp_dir,
+        .allow_external_paths = options->allow_external_paths,
+        .listener = context,
+        .on_warning = options->on_warning ? forward_warning : NULL,
+        .on_progress = options->on_progress ? forward_progress : NULL,
+    };
+    return runtime_new(&settings, &context->rt, err);
+}
+
+static status new_context(const tbl_context_options *given, tbl_context **out, error *err)
+{
+    tbl_context_options options;
+    CHECK(API_COPY_OPTIONS(&options, given, err));
+    tbl_context *context = mem_zalloc(1, sizeof *context);
+    CHECK_ALLOC(context);
+    atomic_init(&context->references, 1);
+    context->listener = options.listener;
+    context->on_warning = options.on_warning;
+    context->on_progress = options.on_progress;
+
+    status rc = OK;
+    const char *warehouse = options.warehouse ? options.warehouse : getenv("TBL_WAREHOUSE");
+    if (warehouse && *warehouse) {
+        context->warehouse = mem_strdup(warehouse);
+        TRY_ALLOC(context->warehouse);
+    }
+    TRY(start_runtime(context, &options, err));
+    *out = context;
+done:
+    if (rc != OK)
+        api_context_release(context);
+    return rc;
+}
+
+tbl_status tbl_context_new(const tbl_context_options *options, tbl_context **out,
+                           tbl_error *failure)
+{
+    error err;
+    return api_status(new_context(options, out, &err), &err, failure);
+}
+
+tbl_context *api_context_retain(tbl_context *context)
+{
+    atomic_fetch_add(&context->references, 1);
+    return context;
+}
+
+void api_context_release(tbl_context *context)
+{
+    if (!context || atomic_fetch_sub(&context->references, 1) > 1)
+        return;
+    if (context->rt)
+        runtime_free(context->rt);
+    mem_free(context->warehouse);
+    mem_free(context);
+}
+
+void tbl_context_free(tbl_context *context)
+{
+    if (context)
+        context->is_silenced = true;
+    api_context_release(context);
+}
+
+void tbl_context_cancel(tbl_context *context)
+{
+    runtime_cancel(context->rt);
+}
+
+void tbl_context_resume(tbl_context *context)
+{
+    runtime_resume(context->rt);
+}

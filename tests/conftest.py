@@ -1,0 +1,32 @@
+import pytest
+from support.cli import Tblctl
+
+
+@pytest.fixture
+def tblctl(tmp_path):
+    return Tblctl(tmp_path)
+
+
+@pytest.fixture
+def table(tmp_path):
+    """Where a table can be made, as a string. tests/servers points it at object stores."""
+    return str(tmp_path / "table")
+
+
+@pytest.fixture
+def table_folder(tmp_path):
+    """A local table's Path, for tests that look at its files or damage them."""
+    return tmp_path / "table_folder"
+
+
+@pytest.fixture
+def write_file(tmp_path):
+    """Writes text or bytes to a file in the test's folder, and returns its Path."""
+
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write

@@ -1,0 +1,28 @@
+#include "tools/tblctl/command.h"
+
+/* Within a section, --help keeps this order. */
+/* clang-format off */
+#define EACH_COMMAND(X) \
+    X(create_command) \
+    X(append_command) \
+    X(overwrite_command) \
+    X(merge_command) \
+    X(update_command) \
+    X(delete_command) \
+    X(scan_command) \
+    X(export_command) \
+    X(history_command) \
+    X(describe_command) \
+    X(files_command) \
+    X(help_command) \
+    X(manual_command) \
+    X(completion_command) \
+    X(version_command)
+/* clang-format on */
+
+#define DECLARE(name) extern const command name;
+#define ADDRESS(name) &(name),
+
+EACH_COMMAND(DECLARE)
+
+const command *const COMMANDS[] = {EACH_COMMAND(ADDRESS) NULL};

@@ -1,0 +1,133 @@
+#include "tools/tblctl/arguments.h"
+#include "tools/tblctl/help.h"
+#include "tools/tblctl/output.h"
+#include "tools/tblctl/terminal.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    EXIT_CHECK_FAILED = 1,
+    EXIT_SIGNAL_BASE = 128,
+};
+
+static _Atomic(tbl_context *) running_context;
+static volatile sig_atomic_t stop_signal;
+
+static void on_stop_signal(int number)
+{
+    stop_signal = number;
+    tbl_context *context = running_context;
+    if (context)
+        tbl_context_cancel(context);
+}
+
+/* The first signal cancels, so that a write cleans up after itself; a second one kills. */
+static void catch_signal(int number)
+{
+    struct sigaction action = {.sa_handler = on_stop_signal, .sa_flags = (int)SA_RESETHAND}, before;
+    if (sigaction(number, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+        sigaction(number, &action, NULL);
+}
+
+static void prepare_process(void)
+{
+    /* With a standard stream closed, a table's file could get its number and take our messages. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+            _exit(tbl_exit_code(TBL_IO));
+    static char error_buffer[BUFSIZ];
+    setvbuf(stderr, error_buffer, _IOFBF, sizeof error_buffer);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+#ifdef M_MMAP_THRESHOLD
+    /* Page and batch buffers come and go all the time. Kept in the heap, they are faulted in once.
+     */
+    mallopt(M_MMAP_THRESHOLD, 8 << 20);
+    mallopt(M_TRIM_THRESHOLD, 32 << 20);
+    mallopt(M_TOP_PAD, 1 << 20);
+#endif
+}
+
+static tbl_status open_context(invocation *run)
+{
+    tbl_context_options *options = OPTIONS(run, tbl_context_options);
+    options->on_warning = terminal_warning;
+    if (isatty(STDERR_FILENO) && !OPTIONS(run, shell_options)->quiet)
+        options->on_progress = terminal_progress;
+    const tbl_status rc = tbl_context_new(options, &run->context, &run->error);
+    running_context = run->context;
+    catch_signal(SIGINT);
+    catch_signal(SIGTERM);
+    catch_signal(SIGHUP);
+    return rc;
+}
+
+/* Failing after a commit would make the caller write twice. */
+static tbl_status print_final_result(invocation *run)
+{
+    const tbl_status rc = print_result(run, run->result);
+    int64_t committed;
+    if (rc == TBL_OK || !tbl_result_get(run->result, "committed", &committed) || !committed)
+        return rc;
+    if (!output_was_closed())
+        terminal_warning(NULL, "the write was committed, but its report could not be printed");
+    return TBL_OK;
+}
+
+static tbl_status run_command(invocation *run)
+{
+    if (OPTIONS(run, shell_options)->help) {
+        help_print(run->command);
+        return output_flush(run);
+    }
+    tbl_status rc = open_context(run);
+    if (rc == TBL_OK)
+        rc = run->command->run(run);
+    if (rc == TBL_OK && run->rows)
+        rc = print_rows(run, run->rows);
+    if (rc == TBL_OK)
+        rc = run->result ? print_final_result(run) : output_flush(run);
+    return rc;
+}
+
+static int conclude(invocation *run, tbl_status rc)
+{
+    terminal_clear_progress(true);
+    if (rc == TBL_OK || (rc == TBL_IO && output_was_closed()))
+        return run->result && !tbl_result_passed(run->result) ? EXIT_CHECK_FAILED : 0;
+    terminal_error(run->error.message);
+    return rc == TBL_CANCELLED && stop_signal ? EXIT_SIGNAL_BASE + stop_signal : tbl_exit_code(rc);
+}
+
+int main(int argc, char **argv)
+{
+    static invocation run;
+    prepare_process();
+    if (argc < 2) {
+        help_print(NULL);
+        return tbl_exit_code(TBL_USAGE);
+    }
+    /* After a command, --version picks a commit. */
+    static char version[] = "version";
+    if (argc == 2 && (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0))
+        argv[1] = version;
+
+    tbl_status rc = arguments_parse(&run, argv + 1);
+    if (rc == TBL_OK)
+        rc = run_command(&run);
+    const int exit_code = conclude(&run, rc);
+
+    running_context = NULL;
+    tbl_result_free(run.result);
+    tbl_rows_free(run.rows);
+    tbl_source_free(run.source);
+    tbl_context_free(run.context);
+    arguments_release(&run);
+    return exit_code;
+}
