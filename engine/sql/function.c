@@ -3,9 +3,9 @@
 #include "format/column/value_text.h"
 
 static const sql_function *const families[] = {
-    logic_functions,
-    arithmetic_functions,
-    pattern_functions,
+    logic_functions, arithmetic_functions, pattern_functions, string_functions,
+    date_functions,  date_text_functions,  math_functions,    encoding_functions,
+    hash_functions,  nested_functions,
 };
 
 const sql_function *function_find(const char *name)

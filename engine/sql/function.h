@@ -82,6 +82,8 @@ struct sql_function {
     /* Optional: fills out->values for a whole batch without regard to NULLs, or gives false to have
      * `row` do it. */
     bool (*kernel)(const expression *e, vector *const *operands, size_t rows, vector *out);
+    /* For the functions of one DOUBLE. */
+    double (*real)(double);
 };
 
 /* Each ends with an entry that has no name. */

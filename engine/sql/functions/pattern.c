@@ -1,7 +1,7 @@
 /* LIKE and regular expressions. */
 #include "engine/sql/binder.h"
+#include "engine/sql/functions/characters.h"
 #include "format/base/memory.h"
-#include "format/base/utf8.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
@@ -11,16 +11,6 @@ typedef struct {
     uint32_t escape;
     bool ignores_case;
 } like_pattern;
-
-/* Bytes that are not UTF-8 count as one character each. */
-static uint32_t take_character(view text, size_t *at)
-{
-    uint32_t character = (unsigned char)text.data[*at];
-    const size_t size =
-        character < 0x80 ? 1 : utf8_decode(view_slice(text, *at, text.size - *at), &character);
-    *at += MAX(size, 1);
-    return character;
-}
 
 static bool like_is_valid(const like_pattern *pattern)
 {
@@ -368,12 +358,11 @@ static status append_replacement(call *c, const regex_walk *walk)
 static status run_replace(call *c)
 {
     const view text = c->arguments[0].bytes;
-    size_t from = 0, copied = 0;
+    size_t copied = 0;
     const int64_t position = c->count > 3 ? c->arguments[3].integer : 1;
     if (position < 1)
         return CALL_FAIL(c, "needs a position of 1 or more");
-    for (int64_t i = 1; i < position && from < text.size; i++)
-        take_character(text, &from);
+    const size_t from = character_offset(text, position - 1);
     regex_walk walk;
     CHECK(walk_start(c, from + (position > 1 && from == text.size), &walk));
     while (walk.found) {
