@@ -1,4 +1,4 @@
-/* The one scan: a table's live rows, or plain Parquet files, as a row_source.
+/* The one scan: a table's live rows as a row_source.
  *
  * It skips by partition, file, row group, page and Bloom filter, reads the predicate's columns
  * first and the others only at the rows that match, and opens a file only while its units are being

@@ -56,7 +56,7 @@ typedef struct {
     /* An edited file keeps its row hash tag only if it is this one. May be NULL. */
     const char *row_hash_tag;
     /* Writes every target anew in the transaction's schema, even one in which no row changes; such
-     * a file only rearranges data. A target may then have a `count` of 0. */
+     * a file only rearranges data. A target may then list no positions. */
     bool rewrite;
 } table_edit_options;
 

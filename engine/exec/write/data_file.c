@@ -2,11 +2,10 @@
 
 #include "engine/store/store.h"
 #include "format/base/memory.h"
+#include "format/base/quantity.h"
 #include "format/delta/partition.h"
 #include "format/delta/path.h"
 #include "format/delta/statistics.h"
-
-#include <stdlib.h>
 
 enum {
     /* A change to one row copies one file, so files are small, unless the table is so large that
@@ -78,23 +77,15 @@ void file_format_release(file_format *format)
     arena_release(&format->mem);
 }
 
-/* "134217728" or "128mb"; 0 for anything else. */
-static uint64_t parse_size(const char *text)
-{
-    static const char units[] = "bkmg";
-    char *unit = NULL;
-    const uint64_t number = text && *text != '-' ? strtoull(text, &unit, 10) : 0;
-    if (number == 0 || *unit == '\0')
-        return number;
-    const char *found = strchr(units, *unit | ' ');
-    return found && number <= UINT32_MAX ? number << 10 * (found - units) : 0;
-}
-
 uint64_t file_target_bytes(const delta_table *table, uint64_t table_bytes)
 {
-    const uint64_t wanted = parse_size(delta_table_property(table, "delta.targetFileSize"));
-    if (wanted)
-        return MIN(wanted, (uint64_t)1 << 40);
+    /* The size is only advice, so one that cannot be read does not stop a write. */
+    static const char key[] = "delta.targetFileSize";
+    error ignored;
+    int64_t wanted = 0;
+    if (quantity_parse_size(key, delta_table_property(table, key), &wanted, &ignored) == OK &&
+        wanted > 0)
+        return MIN((uint64_t)wanted, 1024 * GIB);
     return MIN(MAX(table_bytes / FILES_BEFORE_GROWING, TARGET_BYTES_MIN), TARGET_BYTES_MAX);
 }
 
