@@ -66,6 +66,11 @@ MUST_CHECK status api_table_location(api_call *call, const char *table, const ch
                                      error *err);
 /* The store of a TABLE argument. The call closes it. */
 MUST_CHECK status api_open_table(api_call *call, const char *table, store **out, error *err);
+/* The version of a table that the options pick. The call releases it. */
+struct snapshot;
+MUST_CHECK status api_open_snapshot(api_call *call, const char *table,
+                                    const tbl_read_options *options, struct snapshot **out,
+                                    error *err);
 /* Has the call release `thing` at its end, newest first; at once if this fails. */
 MUST_CHECK status api_hold(api_call *call, void *thing, void (*release)(void *thing), error *err);
 

@@ -29,6 +29,8 @@ tbl_context *api_context_retain(tbl_context *context);
 void api_context_release(tbl_context *context);
 
 tbl_rows *api_rows_retain(tbl_rows *rows);
+/* As api_begin, in the context that made the rows. */
+MUST_CHECK status api_begin_on_rows(api_call *call, tbl_rows *rows);
 
 /* Releases all that a call holds. */
 void api_call_release(api_call *call);
