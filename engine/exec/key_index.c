@@ -227,6 +227,26 @@ status key_index_find(const key_index *index, const batch *probe, uint32_t *foun
     return OK;
 }
 
+status key_index_of_columns(runtime *rt, const batch *rows, column_list key, key_index **out,
+                            error *err)
+{
+    batch keys;
+    CHECK(batch_project(rows, key, &keys, err));
+    const status rc = key_index_new(rt, &keys, out, err);
+    batch_release(&keys);
+    return rc;
+}
+
+status key_index_find_columns(const key_index *index, const batch *rows, column_list key,
+                              uint32_t *found, error *err)
+{
+    batch keys;
+    CHECK(batch_project(rows, key, &keys, err));
+    const status rc = key_index_find(index, &keys, found, err);
+    batch_release(&keys);
+    return rc;
+}
+
 uint32_t key_index_next(const key_index *index, uint32_t row)
 {
     return index->next_rows ? index->next_rows[row] : NO_ROW;

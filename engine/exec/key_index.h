@@ -21,6 +21,12 @@ size_t key_index_size_bytes(size_t rows);
  * that key, or NO_ROW. */
 MUST_CHECK status key_index_find(const key_index *index, const batch *probe, uint32_t *found,
                                  error *err);
+/* key_index_new and key_index_find for rows that have other columns beside those of `key`. */
+MUST_CHECK status key_index_of_columns(runtime *rt, const batch *rows, column_list key,
+                                       key_index **out, error *err);
+MUST_CHECK status key_index_find_columns(const key_index *index, const batch *rows, column_list key,
+                                         uint32_t *found, error *err);
+
 /* The next higher row with the same key as `row`, or NO_ROW. */
 uint32_t key_index_next(const key_index *index, uint32_t row);
 bool key_index_has_duplicates(const key_index *index);

@@ -252,6 +252,7 @@ typedef struct tbl_write_options {
     bool snapshot;
     bool update_only;
     bool insert_only;
+    bool repair; /* replace all the table's rows of a key that it holds more than once */
     const char *scope;
     const char *max_delete; /* "80%" */
     const char *columns;

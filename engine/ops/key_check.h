@@ -10,8 +10,12 @@
  * with OK. */
 typedef status (*key_problem_sink)(void *context, const char *problem, error *err);
 
-/* Does nothing on a table without a key. `settings` are those of `snap`. */
+/* Does nothing on a table without a key. The files are read as the columns of `settings`. */
 MUST_CHECK status key_check_table(snapshot *snap, const table_settings *settings,
                                   key_problem_sink on_problem, void *context, error *err);
+
+/* Adds to a message how to mend a key that `table` holds wrongly. */
+void key_problem_add_repair(const char *table, const table_settings *settings, const quoted *key,
+                            error *err);
 
 #endif

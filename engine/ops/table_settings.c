@@ -299,14 +299,15 @@ status table_business_time(runtime *rt, const delta_table *table, bool current, 
     return scd2_predicate(rt, &settings, as_was ? &time : NULL, mem, out, err);
 }
 
-quoted key_describe(const schema *columns, column_list key, const batch *keys, size_t row)
+quoted key_describe(const schema *columns, column_list key, const batch *rows, size_t row)
 {
     buffer text = {0};
     for (size_t i = 0; i < key.count; i++) {
         const field *f = &columns->fields[key.indexes[i]];
         buffer_append_text(&text, i ? " AND " : "");
         ddl_print_name(f->name, &text);
-        buffer_printf(&text, " = %s", vector_quote(keys->columns[i], &f->type, row).text);
+        buffer_printf(&text, " = %s",
+                      vector_quote(rows->columns[key.indexes[i]], &f->type, row).text);
     }
     quoted described = {{0}};
     const view shown = {buffer_text(&text),

@@ -81,8 +81,8 @@ MUST_CHECK status table_business_time(runtime *rt, const delta_table *table, boo
                                       const char *as_was, const char *time_zone, arena *mem,
                                       const expression **out, error *err);
 
-/* A row's key for a message, such as "id = 7" or "region = 'EU' AND id = 7". `keys` holds the
- * columns of `key`, in its order. */
-quoted key_describe(const schema *columns, column_list key, const batch *keys, size_t row);
+/* A row's key for a message, such as "id = 7" or "region = 'EU' AND id = 7". `rows` has the
+ * layout of `columns`. */
+quoted key_describe(const schema *columns, column_list key, const batch *rows, size_t row);
 
 #endif

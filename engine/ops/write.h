@@ -52,5 +52,7 @@ void write_session_free(write_session *session);
 transaction_options write_transaction_options(const write_session *session);
 MUST_CHECK status write_attempt(write_session *session, transaction *txn, write_counts *counts,
                                 error *err);
+/* Gives the last attempt's warnings, once the loop has ended well. */
+void write_session_warn(const write_session *session);
 
 #endif

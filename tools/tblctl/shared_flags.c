@@ -78,6 +78,7 @@ const flag_group merge_flags = FLAG_GROUP("Merging",
     FLAG(tbl_write_options, columns, "COLS", "update only these columns"),
     FLAG(tbl_write_options, update_only, NULL, "pass over new keys"),
     FLAG(tbl_write_options, insert_only, NULL, "pass over keys that exist"),
+    FLAG(tbl_write_options, repair, NULL, "replace all rows of a key that the table holds more than once"),
     FLAG(tbl_write_options, delete_when, "EXPR", "source rows that mean a deletion, as in \"op = 'D'\""),
     FLAG(tbl_write_options, sequence, "COLS", "orders the rows of a key, within and across loads; remembered"));
 

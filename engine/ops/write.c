@@ -1,0 +1,252 @@
+#include "engine/ops/write.h"
+
+#include "engine/ops/report.h"
+#include "engine/ops/write/apply.h"
+#include "engine/ops/write/insert.h"
+#include "engine/ops/write/keyed_write.h"
+#include "engine/ops/write/known_rows.h"
+#include "engine/ops/write/options.h"
+#include "engine/ops/write/origins.h"
+#include "engine/ops/write/predicate_write.h"
+#include "engine/ops/write/prepare.h"
+#include "engine/ops/write/rejects.h"
+#include "engine/ops/write/sequence_state.h"
+#include "engine/ops/write/validity.h"
+#include "engine/ops/write/watermark.h"
+#include "format/base/memory.h"
+
+struct write_session {
+    runtime *rt;
+    const write_request *request;
+    transaction_options commit;
+    arena mem;
+    row_source *source;
+    schema hinted; /* the types that the source was opened for */
+    /* Of the last attempt, to be told once. */
+    uint64_t passed_over;
+    bool dropped_nanoseconds;
+};
+
+status write_session_new(runtime *rt, const write_request *request, write_session **out, error *err)
+{
+    CHECK(options_check(request->verb, request->options, err));
+    write_session *session = mem_zalloc(1, sizeof *session);
+    CHECK_ALLOC(session);
+    *session = (write_session){.rt = rt, .request = request};
+    const status rc = options_for_transaction(request->verb, request->options, &session->mem,
+                                              &session->commit, err);
+    if (rc == OK)
+        *out = session;
+    else
+        write_session_free(session);
+    return rc;
+}
+
+void write_session_free(write_session *session)
+{
+    if (!session)
+        return;
+    row_source_free(session->source);
+    arena_release(&session->mem);
+    mem_free(session);
+}
+
+transaction_options write_transaction_options(const write_session *session)
+{
+    return session->commit;
+}
+
+/* Text is parsed for the table's types, so it must be opened again if a rival changed those. */
+static bool source_suits(const write_session *session, const schema *wanted)
+{
+    const schema *read = &session->source->columns;
+    for (size_t i = 0; i < wanted->count; i++) {
+        const field *f = &wanted->fields[i];
+        const size_t hinted = schema_find(&session->hinted, view_of(f->name));
+        const size_t found = schema_find(read, view_of(f->name));
+        if (hinted != NO_COLUMN
+                ? !type_equal(&f->type, &session->hinted.fields[hinted].type)
+                : found != NO_COLUMN && !type_equal(&f->type, &read->fields[found].type))
+            return false;
+    }
+    return true;
+}
+
+static status open_source(write_session *session, write_job *job, error *err)
+{
+    const source_spec *spec = session->request->source;
+    source_hints hints;
+    CHECK(prepare_source_hints(job, &hints, err));
+    if (session->source && !source_suits(session, &hints.types)) {
+        for (size_t i = 0; !spec->ready && i < spec->count; i++)
+            if (strcmp(spec->locations[i], "-") == 0)
+                return FAIL(err, ERR_IO,
+                            "another writer changed the table's types while standard input was "
+                            "read; run the load again");
+        row_source_free(session->source);
+        session->source = NULL;
+    }
+    if (!session->source) {
+        CHECK(schema_copy(&hints.types, &session->mem, &session->hinted, err));
+        CHECK(source_open(job->rt, spec, &hints, &session->source, err));
+    }
+    job->source = session->source;
+    return OK;
+}
+
+static status begin_load(write_job *job, error *err)
+{
+    const tbl_write_options *options = job->options;
+    const expression *overlap = NULL;
+    bool meets_known_rows = job->request->skip_known_rows;
+    CHECK(origins_new(&job->origins, err));
+    if (options->rejects)
+        CHECK(rejects_begin(job, err));
+    if (options->incremental)
+        CHECK(watermark_begin(job, err));
+    /* Rows at the mark come again on every run. A merge sees that they are unchanged. */
+    if (options->incremental && job->request->verb == WRITE_APPEND)
+        CHECK(watermark_overlap(job, &meets_known_rows, &overlap, err));
+    if (meets_known_rows || job->watermark)
+        transaction_read_whole_table(job->txn);
+    return meets_known_rows && !job->meets_no_rows ? known_rows_begin(job, overlap, err) : OK;
+}
+
+static status run_load(write_job *job, error *err)
+{
+    CHECK(begin_load(job, err));
+    if (job->request->verb == WRITE_OVERWRITE) {
+        CHECK(predicate_delete(job, err));
+        if (!job->where)
+            CHECK(sequence_state_clear(job, err));
+    }
+    if (job->settings.key.count) {
+        CHECK(keyed_load(job, err));
+    } else {
+        CHECK(apply_edits(job, NULL, err));
+        CHECK(insert_source(job, NULL, err));
+    }
+    return job->watermark ? watermark_finish(job, err) : OK;
+}
+
+static status run_verb(write_job *job, error *err)
+{
+    const write_verb verb = job->request->verb;
+    CHECK(predicate_write_begin(job, err));
+    if (verb != WRITE_APPEND || job->settings.key.count)
+        transaction_read_whole_table(job->txn);
+    switch (verb) {
+    case WRITE_CREATE:
+        return OK;
+    case WRITE_UPDATE:
+        return predicate_update(job, err);
+    case WRITE_DELETE:
+        if (!job->settings.is_scd2)
+            return predicate_delete(job, err);
+        job->survivors = NULL;
+        return keyed_erase(job, err);
+    default:
+        return run_load(job, err);
+    }
+}
+
+/* Under the names that Spark's DESCRIBE HISTORY uses. Predicates stay out: they may hold the very
+ * values that a deletion is meant to erase. */
+static status describe_commit(const write_job *job, const write_counts *counts, error *err)
+{
+    const write_verb verb = job->request->verb;
+    const struct {
+        bool applies;
+        const char *name;
+        uint64_t number;
+    } metrics[] = {
+        {verb == WRITE_APPEND || verb == WRITE_OVERWRITE, "numOutputRows", counts->inserted},
+        {verb == WRITE_MERGE, "numSourceRows", counts->source_rows},
+        {verb == WRITE_MERGE, "numTargetRowsInserted", counts->inserted},
+        {verb == WRITE_MERGE, "numTargetRowsUpdated", counts->updated},
+        {verb == WRITE_MERGE, "numTargetRowsDeleted", counts->deleted},
+        {verb == WRITE_UPDATE, "numUpdatedRows", counts->updated},
+        {verb == WRITE_DELETE || verb == WRITE_OVERWRITE, "numDeletedRows", counts->deleted},
+    };
+    transaction_set_counts(job->txn, counts->inserted, counts->updated, counts->deleted);
+    for (size_t i = 0; i < COUNT_OF(metrics); i++)
+        if (metrics[i].applies)
+            CHECK(transaction_set_metric(job->txn, metrics[i].name, metrics[i].number, err));
+    if (verb != WRITE_APPEND && verb != WRITE_OVERWRITE)
+        return OK;
+    return transaction_set_parameter(job->txn, "mode",
+                                     verb == WRITE_APPEND ? "Append" : "Overwrite", err);
+}
+
+static status run_job(write_session *session, write_job *job, write_counts *counts, error *err)
+{
+    CHECK(prepare_settings(job, err));
+    if (session->request->source)
+        CHECK(open_source(session, job, err));
+    CHECK(prepare_table(job, err));
+    CHECK(run_verb(job, err));
+    if (job->settings.is_scd2)
+        CHECK(validity_finish(job, err));
+    CHECK(table_rules_finish(job->rules, err));
+    const job_counts *tally = &job->counts;
+    *counts =
+        (write_counts){tally->source_rows, tally->inserted, tally->updated,    tally->deleted,
+                       tally->unchanged,   tally->rejected, tally->duplicates, tally->filtered};
+    session->passed_over = tally->passed_over;
+    session->dropped_nanoseconds = tally->dropped_nanoseconds;
+    CHECK(describe_commit(job, counts, err));
+    return job->rejects ? rejects_commit(job, err) : OK;
+}
+
+status write_attempt(write_session *session, transaction *txn, write_counts *counts, error *err)
+{
+    write_job job = {.rt = session->rt,
+                     .txn = txn,
+                     .snap = transaction_snapshot(txn),
+                     .request = session->request,
+                     .options = session->request->options};
+    const status rc = run_job(session, &job, counts, err);
+    known_rows_free(job.known_rows);
+    rejects_free(job.rejects);
+    origins_free(job.origins);
+    table_rules_free(job.rules);
+    arena_release(&job.mem);
+    return rc;
+}
+
+void write_session_warn(const write_session *session)
+{
+    const bool updates_only = session->request->options->update_only;
+    if (session->passed_over)
+        runtime_warn(session->rt, "%s passed over %s whose key is %s the table",
+                     updates_only ? "--update-only" : "--insert-only",
+                     pretty_counted(session->passed_over, "row").text,
+                     updates_only ? "not in" : "already in");
+    if (session->dropped_nanoseconds)
+        runtime_warn(session->rt, "digits below a microsecond were dropped from timestamps");
+}
+
+typedef struct {
+    write_session *session;
+    write_counts counts;
+} whole_write;
+
+static status attempt_whole_write(void *context, transaction *txn, error *err)
+{
+    whole_write *write = context;
+    return write_attempt(write->session, txn, &write->counts, err);
+}
+
+status write_run(runtime *rt, struct store *st, const write_request *request, write_result *out,
+                 error *err)
+{
+    whole_write write = {0};
+    CHECK(write_session_new(rt, request, &write.session, err));
+    const status rc = transaction_run(rt, st, &write.session->commit, attempt_whole_write, &write,
+                                      &out->outcome, err);
+    if (rc == OK && !out->outcome.skipped)
+        write_session_warn(write.session);
+    out->counts = rc == OK && !out->outcome.skipped ? write.counts : (write_counts){0};
+    write_session_free(write.session);
+    return rc;
+}

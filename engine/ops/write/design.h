@@ -1,0 +1,25 @@
+/* The steps that settle what the table becomes, before any row is written. */
+#ifndef ENGINE_OPS_WRITE_DESIGN_H
+#define ENGINE_OPS_WRITE_DESIGN_H
+
+#include "engine/ops/write/job.h"
+
+/* For a table that does not exist: its columns, from --schema and the source if there is one, its
+ * partitions and its properties. */
+MUST_CHECK status design_new_table(write_job *job, table_design *design, error *err);
+/* For one that does: the options of creation may be repeated, but must agree with it. */
+MUST_CHECK status design_check_existing(write_job *job, error *err);
+
+/* --evolve: adds the source's new columns, and widens those that its values do not fit. */
+MUST_CHECK status design_evolve(write_job *job, table_design *design, error *err);
+/* The type of a new column for a source's values: nullable throughout, and with no VOID. */
+MUST_CHECK status design_column_type(const data_type *source, arena *mem, data_type *out,
+                                     error *err);
+
+/* Records the key, the sequence and the SCD2 layout, or checks them against those remembered. */
+MUST_CHECK status design_remember(write_job *job, table_design *design, error *err);
+
+/* Matches the source's columns to those of the defined table, and puts each column in its group. */
+MUST_CHECK status design_map_columns(write_job *job, error *err);
+
+#endif

@@ -1,0 +1,12 @@
+/* Writes that go key by key. */
+#ifndef ENGINE_OPS_WRITE_KEYED_WRITE_H
+#define ENGINE_OPS_WRITE_KEYED_WRITE_H
+
+#include "engine/ops/write/job.h"
+
+/* An append, overwrite or merge into a table with a key. */
+MUST_CHECK status keyed_load(write_job *job, error *err);
+/* Deletes every version of each key that has a row matching job->where, and all notes of it. */
+MUST_CHECK status keyed_erase(write_job *job, error *err);
+
+#endif

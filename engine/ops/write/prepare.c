@@ -1,0 +1,136 @@
+#include "engine/ops/write/prepare.h"
+
+#include "engine/ops/key_check.h"
+#include "engine/ops/write/design.h"
+#include "engine/ops/write/options.h"
+#include "engine/ops/write/validity.h"
+#include "engine/runtime/time_zone_file.h"
+#include "engine/sql/ddl.h"
+#include "engine/store/store.h"
+
+status prepare_settings(write_job *job, error *err)
+{
+    const write_verb verb = job->request->verb;
+    CHECK(option_blame("--timezone",
+                       time_zone_load(job->options->timezone, &job->mem, &job->zone, err), err));
+    if (!job->snap)
+        return OK;
+    if (verb == WRITE_CREATE)
+        return FAIL(err, ERR_EXISTS,
+                    "%s is already a table; add rows with append or merge, or change it with alter",
+                    store_name(job->snap->store));
+    CHECK(table_settings_load(&job->snap->table, &job->mem, &job->settings, err));
+    if (job->settings.is_scd2 && !job->options->raw && verb != WRITE_MERGE && verb != WRITE_DELETE)
+        return FAIL(
+            err, ERR_USAGE,
+            "%s would bypass the history that this SCD2 table keeps; use merge, or give --raw "
+            "to write its rows exactly as given",
+            write_verb_name(verb));
+    return OK;
+}
+
+status prepare_source_hints(write_job *job, source_hints *out, error *err)
+{
+    const tbl_write_options *options = job->options;
+    schema wanted = job->settings.columns, declared = {0};
+    if (options->schema)
+        CHECK(option_blame("--schema",
+                           ddl_parse_columns(options->schema, &job->mem, &declared, err), err));
+    for (size_t i = 0; i < declared.count; i++)
+        if (schema_find(&wanted, view_of(declared.fields[i].name)) == NO_COLUMN)
+            CHECK(schema_add(&wanted, declared.fields[i], &job->mem, &wanted, err));
+    *out = (source_hints){.may_widen = options->evolve && job->snap,
+                          .date_format = job->settings.date_format};
+    return shape_wanted_types(&wanted, options, &job->mem, &out->types, err);
+}
+
+static status define_table(write_job *job, error *err)
+{
+    table_design design;
+    if (job->snap) {
+        design = delta_table_design(&job->snap->table);
+        CHECK(design_check_existing(job, err));
+        if (job->options->evolve)
+            CHECK(design_evolve(job, &design, err));
+    } else {
+        CHECK(design_new_table(job, &design, err));
+    }
+    CHECK(design_remember(job, &design, err));
+    CHECK(transaction_define(job->txn, &design, err));
+    job->table = transaction_table(job->txn);
+    return table_settings_load(job->table, &job->mem, &job->settings, err);
+}
+
+static status check_roles_differ(const table_settings *settings, error *err)
+{
+    for (size_t i = 0; i < settings->columns.count; i++) {
+        const int roles =
+            column_list_has(settings->key, i) + column_list_has(settings->sequence, i) +
+            column_list_has(settings->untracked, i) + scd2_is_layout_column(settings, i);
+        if (roles > 1)
+            return FAIL(
+                err, ERR_USAGE,
+                "column %s can be in only one of --key, --sequence, --untracked and --scd2-columns",
+                view_quote(view_of(settings->columns.fields[i].name)).text);
+    }
+    if (!settings->is_scd2 || settings->sequence.count == 0)
+        return OK;
+    const field *time = &settings->columns.fields[settings->sequence.indexes[0]];
+    if (!kind_is_temporal(time->type.kind))
+        return FAIL(
+            err, ERR_USAGE,
+            "with --scd2 the first --sequence column gives each row its time, but %s is %s; "
+            "put a date or timestamp first",
+            view_quote(view_of(time->name)).text, type_name(&time->type).text);
+    return OK;
+}
+
+static status refuse_problem(void *context, const char *problem, error *err)
+{
+    (void)context;
+    return FAIL(err, ERR_DATA, "%s", problem);
+}
+
+/* Later writes look only at the keys they bring, so the rows that are there must be sound. */
+static status check_adopted_rows(const write_job *job, error *err)
+{
+    table_settings settings = job->settings;
+    if (job->fills_surrogates)
+        settings.scd2.columns[SCD2_SURROGATE_KEY] = NO_COLUMN;
+    if (job->fills_flags)
+        settings.scd2.columns[SCD2_IS_CURRENT] = NO_COLUMN;
+    return key_check_table(job->snap, &settings, refuse_problem, NULL, err);
+}
+
+/* The rows are then written as given, and files that are touched lose their trusted hashes. */
+static void forget_history(table_settings *settings)
+{
+    *settings = (table_settings){.columns = {settings->columns.fields, settings->stored_count},
+                                 .stored_count = settings->stored_count};
+}
+
+status prepare_table(write_job *job, error *err)
+{
+    const tbl_write_options *options = job->options;
+    const bool had_key = job->settings.key.count, had_history = job->settings.is_scd2;
+    const bool replaces_all = job->request->verb == WRITE_OVERWRITE && !options->where;
+    if (job->source)
+        CHECK(shape_compile(job->rt, &job->source->columns, options, &job->mem, &job->shape, err));
+    CHECK(define_table(job, err));
+    CHECK(check_roles_differ(&job->settings, err));
+    if (options->restate && !job->settings.is_scd2 && job->settings.sequence.count == 0)
+        return FAIL(err, ERR_USAGE, "--restate needs --scd2 or --sequence");
+    if (options->raw && job->settings.is_scd2)
+        forget_history(&job->settings);
+    job->meets_no_rows = !job->snap || job->snap->file_count == 0 || replaces_all;
+    CHECK_ALLOC(job->is_file_done =
+                    ARENA_NEW(&job->mem, bool, job->snap ? job->snap->file_count : 0));
+    CHECK(table_rules_new(job->rt, job->txn, &job->rules, err));
+    CHECK(design_map_columns(job, err));
+
+    const bool adopts_history = job->settings.is_scd2 && !had_history;
+    const bool adopts_key = job->settings.key.count && !had_key && !options->repair;
+    if (!job->meets_no_rows && (adopts_history || adopts_key))
+        CHECK(check_adopted_rows(job, err));
+    return job->settings.is_scd2 ? validity_begin(job, adopts_history, err) : OK;
+}

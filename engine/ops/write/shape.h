@@ -1,0 +1,38 @@
+/* The source as the user's options see it: names cleaned and renamed, columns derived, rows
+ * filtered and deletions picked out. It knows nothing of the table's types. */
+#ifndef ENGINE_OPS_WRITE_SHAPE_H
+#define ENGINE_OPS_WRITE_SHAPE_H
+
+#include "engine/ops/write/screen.h"
+#include "engine/sql/expression.h"
+#include "tbl.h"
+
+typedef struct {
+    size_t column;
+    const expression *value;
+    const char *label;
+} derivation;
+
+typedef struct {
+    schema as_read; /* the source's columns, under their new names */
+    schema columns; /* the same after derivations, which may replace them or follow them */
+    derivation *derivations;
+    size_t derivation_count;
+    const expression *filter, *delete_when;
+    column_list excepted;
+    bool is_deterministic;
+} source_shape;
+
+MUST_CHECK status shape_compile(runtime *rt, const schema *source, const tbl_write_options *options,
+                                arena *mem, source_shape *out, error *err);
+/* The types to ask of a text source, under its own names, so that it ends up as `table`. */
+MUST_CHECK status shape_wanted_types(const schema *table, const tbl_write_options *options,
+                                     arena *mem, schema *out, error *err);
+/* Flags, among `columns`, those that the expressions read. */
+void shape_mark_inputs(const source_shape *shape, bool *used);
+
+/* Thread-safe. Even on failure, the caller releases *out. */
+MUST_CHECK status shape_apply(const source_shape *shape, const batch *rows, screen *judged,
+                              batch *out, error *err);
+
+#endif

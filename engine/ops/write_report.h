@@ -1,0 +1,12 @@
+/* What every command that writes tells its caller. */
+#ifndef ENGINE_OPS_WRITE_REPORT_H
+#define ENGINE_OPS_WRITE_REPORT_H
+
+#include "engine/ops/report.h"
+#include "engine/ops/write.h"
+
+/* Adds the members that --json promises for a write, and one line for people. */
+void write_report(report *r, const char *table, const write_result *result, bool dry_run,
+                  int64_t duration_us);
+
+#endif
