@@ -1,5 +1,6 @@
 import pytest
 from support.cli import Tblctl
+from support.loads import Loads
 
 
 @pytest.fixture
@@ -30,3 +31,8 @@ def write_file(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def loads(tblctl, table, write_file):
+    return Loads(tblctl, table, write_file)
