@@ -1,0 +1,44 @@
+# `make test` runs TEST_STEPS and `make test-all` also TEST_ALL_STEPS: phony targets, to which any
+# file in this folder may add. They run one at a time, and a failure does not stop the others.
+TEST_STEPS += test-unit test-cli test-fallbacks
+TEST_ALL_STEPS +=
+# Built in parallel before the steps start.
+TEST_PROGRAMS += build/tblctl build/asan/tblctl build/asan/unit
+TEST_ALL_PROGRAMS +=
+
+PYTEST = $(PYTHON) -m pytest -q
+PYTEST_PARALLEL = $(PYTEST) -n auto --maxprocesses 8 --dist worksteal
+
+.PHONY: test test-all test-unit test-cli test-fallbacks lint demo
+test: setup-test
+	@$(PARALLEL_MAKE) -s $(TEST_PROGRAMS)
+	@$(MAKE) -j1 -k $(TEST_STEPS)
+
+test-all: setup-test-all
+	@$(PARALLEL_MAKE) -s $(TEST_PROGRAMS) $(TEST_ALL_PROGRAMS)
+	@$(MAKE) -j1 -k $(TEST_STEPS) $(TEST_ALL_STEPS)
+
+test-unit: build/asan/unit
+	build/asan/unit
+
+test-cli: build/asan/tblctl
+	TBLCTL=build/asan/tblctl $(PYTEST_PARALLEL) tests/cli tests/interop
+
+# The optimised build, without io_uring and the vector kernels.
+test-fallbacks: build/tblctl
+	TBLCTL=build/tblctl TBL_IO=pread TBL_SIMD=off $(PYTEST_PARALLEL) tests/cli
+
+lint: setup-python
+	@tools/setup debian clang-format clang-tidy
+	@tools/setup python $(VENV) ruff==0.17.8 mypy==2.5.0
+	TBL_VENV=$(VENV) tools/lint
+
+demo: setup
+	@$(PARALLEL_MAKE) -s build/tblctl
+	@tools/demo/run build/tblctl build/demo
+
+build/tblctl: build/layers.checked
+build/layers.checked: tools/check-layers $(shell find format engine tools/tblctl -name '*.[ch]')
+	@tools/check-layers
+	@mkdir -p $(@D)
+	@touch $@
