@@ -1,4 +1,5 @@
 import pytest
+
 from support.cli import Tblctl
 from support.loads import Loads
 

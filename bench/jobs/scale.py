@@ -1,0 +1,71 @@
+"""tblctl against itself: with fewer threads, with ten times the rows, and without io_uring."""
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from bench.contenders import OUR_ORDERS, SECOND_DAY, our_history, our_load, our_scd2, our_upsert
+from bench.harness import Bench, Contender, Job, Measurement
+from bench.workload import connect, next_day
+
+SCALE = 10
+
+
+def threads(name: str, title: str, make: Callable[..., Contender], source: str) -> Job:
+    two = make(source, "--threads", "2")
+    one = replace(make(source, "--threads", "1"), name="one thread", goal=1.7)
+    return Job(f"threads-{name}", f"two threads: {title}", [two, one], "threads")
+
+
+def shuffled_scd2(name: str, scale: int, goal: float | None) -> Contender:
+    def run(bench: Bench, table: Path) -> Measurement:
+        source = bench.data("shuffled.parquet", bench.rows * scale)
+        options = ["--snapshot", "--at", SECOND_DAY, "--memory", "512M", "--json"]
+        return bench.tblctl("merge", table, source, *options)
+
+    def check_counts(bench: Bench, table: Path, measured: Measurement) -> None:
+        rows = bench.rows * scale
+        expected = connect().execute(f"""
+            SELECT count(*) FILTER (id >= {rows}), count(*) FILTER (id < {rows} AND edits > 0),
+                   {rows} - count(*) FILTER (id < {rows})
+            FROM ({next_day(rows)})""")
+        outcome = json.loads(measured.value)
+        if (outcome["inserted"], outcome["updated"], outcome["deleted"]) != expected.fetchone():
+            raise RuntimeError(f"wrong counts: {outcome}")
+
+    return Contender(name, run, check_counts, our_history(scale), goal)
+
+
+def cold_scan(name: str, io: str) -> Contender:
+    def run(bench: Bench, table: Path) -> Measurement:
+        for path in table.rglob("*.parquet"):
+            with path.open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        where = "Comments LIKE '%refund%' OR CustomerPurchaseOrderNumber LIKE '%77'"
+        return bench.tblctl("scan", table, "--where", where, "--count", env={"TBL_IO": io})
+
+    return Contender(name, run, lambda bench, table, measured: int(measured.value), OUR_ORDERS)
+
+
+JOBS = [
+    threads("load", "load Parquet", our_load, "base.parquet"),
+    threads("csv", "load CSV", our_load, "base.csv"),
+    threads("upsert", "upsert, scattered", our_upsert, "scattered.parquet"),
+    threads("scd2", "SCD2, shuffled", our_scd2, "shuffled.parquet"),
+    Job(
+        "cold-scan",
+        "scan from a cold cache, on io_uring",
+        [cold_scan("tblctl", "io_uring"), cold_scan("pread", "pread")],
+        "io",
+    ),
+    Job(
+        "scale",
+        "SCD2, shuffled, ten times the rows, `--memory 512M`",
+        [shuffled_scd2("tblctl", SCALE, None), shuffled_scd2("a tenth of the rows", 1, 1 / 15)],
+        "scale",
+        memory_goal_mb=600,
+        max_runs=3,
+    ),
+]
