@@ -38,6 +38,9 @@ typedef struct {
     int64_t offset, size_bytes, cardinality;
 } dv_descriptor;
 
+/* Whether both have the same unique ID. Either may be NULL. */
+bool dv_descriptor_same(const dv_descriptor *a, const dv_descriptor *b);
+
 /* An add, remove or cdc action. */
 typedef struct {
     const char *path;          /* a URI, as the log spells it; see path.h */

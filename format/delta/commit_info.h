@@ -5,6 +5,8 @@
 #include "format/delta/action.h"
 
 #define NOT_RECORDED INT64_MIN
+/* The member of commitInfo that holds our counts of rows. */
+#define COMMIT_COUNTS_KEY "tblctl.rows"
 
 typedef struct {
     const char *operation, *user, *message, *engine, *txn_id; /* or NULL */

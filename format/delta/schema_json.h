@@ -4,12 +4,17 @@
 
 #include "format/column/type.h"
 
+#define MAPPING_NAME_KEY "delta.columnMapping.physicalName"
+#define MAPPING_ID_KEY "delta.columnMapping.id"
+#define TYPE_CHANGES_KEY "delta.typeChanges"
+
 /* `is_mapped` fills in physical names and field IDs. A variant is a struct with is_variant set. */
 MUST_CHECK status schema_json_parse(view json, bool is_mapped, arena *mem, schema *out, error *err);
 /* Column metadata is printed from metadata_json alone. */
 void schema_json_print(const schema *s, buffer *out);
 /* A type's name in a schema, without quotes: "long", "decimal(9,2)". Not for nested types. */
 void schema_json_print_primitive(const data_type *type, buffer *out);
+MUST_CHECK status schema_json_parse_primitive(view name, data_type *out, error *err);
 
 /* The JSON of one entry of a column's metadata. False when it is absent. */
 bool field_metadata_find(const field *f, const char *key, view *json);

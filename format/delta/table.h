@@ -5,6 +5,10 @@
 #include "format/column/type.h"
 #include "format/delta/protocol.h"
 
+#define MAPPING_MODE_PROPERTY "delta.columnMapping.mode"
+#define ICT_VERSION_PROPERTY "delta.inCommitTimestampEnablementVersion"
+#define ICT_TIME_PROPERTY "delta.inCommitTimestampEnablementTimestamp"
+
 typedef enum {
     MAPPING_NONE,
     MAPPING_BY_NAME,
@@ -38,6 +42,7 @@ static inline bool delta_table_has(const delta_table *table, delta_feature featu
 const char *delta_table_property(const delta_table *table, const char *key);
 bool delta_table_flag(const delta_table *table, const char *key, bool otherwise);
 int64_t delta_table_integer(const delta_table *table, const char *key, int64_t otherwise);
+bool delta_interval_parse(view text, int64_t *duration_ms);
 /* A property such as "interval 7 days". One that cannot be read is ERR_CORRUPT. */
 MUST_CHECK status delta_table_duration_ms(const delta_table *table, const char *key,
                                           int64_t otherwise_ms, int64_t *out, error *err);

@@ -17,6 +17,7 @@
 #ifndef FORMAT_TEXT_JSON_SCAN_H
 #define FORMAT_TEXT_JSON_SCAN_H
 
+#include "format/base/arena.h"
 #include "format/base/buffer.h"
 
 enum {
@@ -53,6 +54,8 @@ MUST_CHECK status json_status(const json_scanner *s, error *err);
 MUST_CHECK status json_finish(json_scanner *s, error *err);
 /* Records a failure at the current byte, unless there is one. `problem` must be static. */
 void json_fail(json_scanner *s, const char *problem);
+/* The same for a parser that ran out of memory. */
+void json_fail_memory(json_scanner *s);
 /* Skips white space, and says whether that was all. True after a failure. */
 bool json_at_end(json_scanner *s);
 
@@ -76,11 +79,15 @@ view json_read_number(json_scanner *s);
 int64_t json_read_integer(json_scanner *s);
 /* Without quotes or escapes, and valid until the next string value is read. It may hold NULs. */
 view json_read_string(json_scanner *s);
+/* The same with a NUL after it, in `mem`; NULL after a failure. `size` may be NULL. */
+char *json_copy_string(json_scanner *s, arena *mem, size_t *size);
 /* Checks the next value, whatever it is, and returns its text. */
 view json_skip(json_scanner *s);
 
 /* Looks for a member of the object `object` (NULL data: none) and gives the text of its value, for
  * a scanner to read. False if it is absent or null, or the text before it is not JSON. */
 bool json_find_member(view object, view key, view *member);
+/* False also when the member is not a whole number. */
+bool json_find_integer(view object, view key, int64_t *number);
 
 #endif
