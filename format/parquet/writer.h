@@ -71,13 +71,13 @@ typedef struct {
     char checksum[24];
     /* One for each leaf of the schema, depth first. Null counts, min and max are exact, except that
      * a string or binary bound longer than PARQUET_BOUND_BYTES is widened to fit, and that a float
-     * column with a NaN has no max. A leaf inside a list or a map has only a row count. */
+     * column with a NaN has neither. A leaf inside a list or a map has only a row count. */
     const column_bounds *leaves;
     size_t leaf_count;
 } parquet_summary;
 
 enum {
-    PARQUET_BOUND_BYTES = 256
+    PARQUET_BOUND_BYTES = 64
 };
 
 /* `output` is borrowed and empty; finishing or aborting it is the caller's job. */

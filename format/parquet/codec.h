@@ -1,0 +1,37 @@
+/* Page compression. A zeroed context is ready, and is used by one thread at a time. */
+#ifndef FORMAT_PARQUET_CODEC_H
+#define FORMAT_PARQUET_CODEC_H
+
+#include "format/base/buffer.h"
+
+/* Numbered as in parquet.thrift. */
+typedef enum {
+    CODEC_UNCOMPRESSED,
+    CODEC_SNAPPY,
+    CODEC_GZIP,
+    CODEC_LZO,
+    CODEC_BROTLI,
+    CODEC_LZ4_HADOOP,
+    CODEC_ZSTD,
+    CODEC_LZ4_RAW,
+} codec_id;
+
+typedef struct {
+    struct ZSTD_CCtx_s *zstd_compressor;
+    struct ZSTD_DCtx_s *zstd_decompressor;
+} codec_context;
+
+void codec_context_release(codec_context *context);
+size_t codec_context_bytes(const codec_context *context);
+
+/* Appends exactly `size` bytes to `out`, or fails. `codec` may be any number from a file. */
+MUST_CHECK status codec_decompress(codec_context *context, int codec, view packed, size_t size,
+                                   buffer *out, error *err);
+/* Appends to `out`. */
+MUST_CHECK status codec_compress(codec_context *context, codec_id codec, view plain, buffer *out,
+                                 error *err);
+/* The same for bytes that are not expected to shrink: where the codec can, it only frames them. */
+MUST_CHECK status codec_store(codec_context *context, codec_id codec, view plain, buffer *out,
+                              error *err);
+
+#endif

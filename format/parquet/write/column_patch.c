@@ -1,0 +1,91 @@
+#include "format/parquet/write/column_patch.h"
+
+#include "format/base/memory.h"
+
+column_patch column_patch_of(const parquet_edit *edit, size_t column)
+{
+    return (column_patch){edit->deleted_rows, edit->deleted_count,
+                          edit->columns ? edit->columns[column] : (parquet_column_edit){0}};
+}
+
+static uint32_t next_deleted_row(const column_patch *patch)
+{
+    return patch->next_deleted < patch->deleted_count ? patch->deleted_rows[patch->next_deleted]
+                                                      : NO_ROW;
+}
+
+static uint32_t next_changed_row(const column_patch *patch)
+{
+    return patch->next_changed < patch->changes.count ? patch->changes.rows[patch->next_changed]
+                                                      : NO_ROW;
+}
+
+uint32_t column_patch_next_row(const column_patch *patch)
+{
+    return MIN(next_deleted_row(patch), next_changed_row(patch));
+}
+
+void column_patch_skip(column_patch *patch, size_t end_row)
+{
+    while (next_deleted_row(patch) < end_row)
+        patch->next_deleted++;
+    while (next_changed_row(patch) < end_row)
+        patch->next_changed++;
+}
+
+/* The old values, followed by `count` new ones. */
+static status join_values(const vector *old, const parquet_column_edit *changes, size_t first,
+                          size_t count, vector **out, error *err)
+{
+    if (changes->values->kind != old->kind || changes->values->child_count != old->child_count)
+        return FAIL(err, ERR_USAGE, "the new values of a splice have another type than the old");
+    CHECK(vector_new_like(old, old->length + count, out, err));
+    CHECK(vector_append_range(*out, old, 0, old->length, err));
+    return changes->value_rows
+               ? vector_append_rows(*out, changes->values, changes->value_rows + first, count, err)
+               : vector_append_range(*out, changes->values, first, count, err);
+}
+
+/* Lists, for each row that stays, its place among the joined values. Returns how many stay. */
+static size_t list_sources(const column_patch *from, const column_patch *to, size_t first_row,
+                           size_t rows, uint32_t *sources)
+{
+    for (size_t i = 0; i < rows; i++)
+        sources[i] = (uint32_t)i;
+    for (size_t i = from->next_changed; i < to->next_changed; i++)
+        sources[from->changes.rows[i] - first_row] = (uint32_t)(rows + i - from->next_changed);
+    if (from->next_deleted == to->next_deleted)
+        return rows;
+    for (size_t i = from->next_deleted; i < to->next_deleted; i++)
+        sources[from->deleted_rows[i] - first_row] = NO_ROW;
+    size_t kept = 0;
+    for (size_t i = 0; i < rows; i++) {
+        const uint32_t source = sources[kept] = sources[i];
+        kept += source != NO_ROW;
+    }
+    return kept;
+}
+
+status column_patch_apply(column_patch *patch, vector *old, size_t first_row, vector **out,
+                          error *err)
+{
+    if (column_patch_next_row(patch) >= first_row + old->length) {
+        *out = vector_retain(old);
+        return OK;
+    }
+    const column_patch before = *patch;
+    column_patch_skip(patch, first_row + old->length);
+    const size_t changed_count = patch->next_changed - before.next_changed;
+    vector *joined = NULL;
+    uint32_t *sources = mem_alloc(old->length, sizeof *sources);
+    CHECK_ALLOC(sources);
+    const size_t kept = list_sources(&before, patch, first_row, old->length, sources);
+    status rc = OK;
+    if (changed_count)
+        TRY(join_values(old, &patch->changes, before.next_changed, changed_count, &joined, err));
+    TRY(vector_take(joined ? joined : old, sources, kept, out, err));
+done:
+    vector_release(joined);
+    mem_free(sources);
+    return rc;
+}
