@@ -71,6 +71,8 @@ struct snapshot;
 MUST_CHECK status api_open_snapshot(api_call *call, const char *table,
                                     const tbl_read_options *options, struct snapshot **out,
                                     error *err);
+/* The same for a snapshot that is already open. */
+MUST_CHECK status api_hold_snapshot(api_call *call, struct snapshot *snap, error *err);
 /* Has the call release `thing` at its end, newest first; at once if this fails. */
 MUST_CHECK status api_hold(api_call *call, void *thing, void (*release)(void *thing), error *err);
 

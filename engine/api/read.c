@@ -8,13 +8,18 @@ static void release_snapshot(void *snap)
     snapshot_release(snap);
 }
 
+status api_hold_snapshot(api_call *call, snapshot *snap, error *err)
+{
+    return api_hold(call, snap, release_snapshot, err);
+}
+
 status api_open_snapshot(api_call *call, const char *table, const tbl_read_options *options,
                          snapshot **out, error *err)
 {
     store *st;
     CHECK(api_open_table(call, table, &st, err));
     CHECK(read_open_snapshot(call->rt, st, options, out, err));
-    return api_hold(call, *out, release_snapshot, err);
+    return api_hold_snapshot(call, *out, err);
 }
 
 static status refuse_row_filters(const char *function, const tbl_read_options *options, error *err)

@@ -10,9 +10,7 @@
 #include <stdlib.h>
 
 enum {
-    FILES_PER_TASK = 512,
-    /* For estimates, when a file has no statistics. */
-    GUESSED_ROW_BYTES = 32,
+    FILES_PER_TASK = 512
 };
 
 typedef struct {
@@ -183,8 +181,8 @@ static status skip_files(table_scan *scan, runtime *rt, error *err)
 /* The rows that the nth file will deliver, when the log says so exactly. */
 static bool count_from_log(const table_scan *scan, size_t nth, uint64_t *rows)
 {
-    return file_live_rows(scan->snap->files[scan->files[nth]], rows) && scan->skips &&
-           scan->extents[nth] == MATCHES_ALL && scan->skip.key_count == 0 && !scan->filter.select;
+    return scan->skips && scan->extents[nth] == MATCHES_ALL && scan->skip.key_count == 0 &&
+           !scan->filter.select && file_live_rows(scan->snap->files[scan->files[nth]], rows);
 }
 
 static status plan_units(table_scan *scan, error *err)
@@ -194,8 +192,11 @@ static status plan_units(table_scan *scan, error *err)
     scan->source.rows_are_exact = true;
     for (size_t i = 0; i < scan->file_count; i++) {
         files[i] = (file_to_read){scan->snap->files[scan->files[i]], &scan->shape};
-        uint64_t rows = (uint64_t)MAX(files[i].action->size_bytes, 0) / GUESSED_ROW_BYTES;
-        scan->source.rows_are_exact &= count_from_log(scan, i, &rows);
+        uint64_t rows = 0;
+        if (!count_from_log(scan, i, &rows)) {
+            scan->source.rows_are_exact = false;
+            rows = file_estimated_rows(files[i].action);
+        }
         scan->source.row_estimate += rows;
     }
     const status rc = file_parts_new(scan->snap, files, scan->file_count, &scan->parts, err);

@@ -40,9 +40,7 @@ static status list_files(edit_job *job, error *err)
     for (size_t i = 0; i < options->target_count; i++) {
         edited_file *file = &job->files[i];
         file->action = snap->files[options->targets[i].file];
-        const char *tag = text_map_get(file->action->tags, ROW_HASH_TAG);
-        file->keeps_row_hash_tag =
-            tag && options->row_hash_tag && strcmp(tag, options->row_hash_tag) == 0;
+        file->keeps_row_hash_tag = file_has_row_hash_tag(file->action, options->row_hash_tag);
         plans[i] = (file_to_read){file->action, &job->format.shape, !job->can_mark};
     }
     CHECK(file_parts_new(snap, plans, options->target_count, &job->parts, err));

@@ -164,9 +164,7 @@ static status set_up(table_writer *writer, transaction *txn, const table_writer_
 {
     CHECK(file_format_init(&writer->format, txn, options, err));
     const delta_table *table = &writer->format.shape.table;
-    const snapshot *snap = transaction_snapshot(txn);
-    for (size_t i = 0; snap && i < snap->file_count; i++)
-        writer->table_bytes += (uint64_t)snap->files[i]->size_bytes;
+    writer->table_bytes = snapshot_size_bytes(transaction_snapshot(txn));
     if (table->partition_columns.count)
         CHECK(partition_index_new(table, &writer->partitions, err));
     const row_grouper_options grouping = {

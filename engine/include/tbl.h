@@ -209,6 +209,35 @@ TBL_API tbl_status tbl_describe(tbl_context *context, const char *table,
                                 const tbl_read_options *options, tbl_result **out,
                                 tbl_error *error);
 
+/* ---- Changes ---- */
+
+typedef struct tbl_changes_options {
+    size_t struct_size;
+    /* The first and last commits, each a version (digits only) or a time. `to` is by default the
+     * latest. A `from` just past the latest gives no rows. */
+    const char *from;
+    const char *to;
+    const char *timezone; /* of the times given here that carry no offset; default: UTC */
+    bool net;             /* one change for each key, from its first state to its last */
+    const char *key;      /* default: the table's */
+
+    const char *columns;
+    const char *where;
+    const char *order_by;
+    tbl_optional_int limit;
+} tbl_changes_options;
+
+/* The change feed: the table's columns, _change_type, _commit_version and _commit_timestamp. `from`
+ * is required. Changes that are no longer kept, or never were, are TBL_NOT_FOUND. */
+TBL_API tbl_status tbl_changes(tbl_context *context, const char *table,
+                               const tbl_changes_options *options, tbl_rows **out,
+                               tbl_error *error);
+/* The changes to the rows that `where` matches or matched, oldest first, as version, timestamp,
+ * operation, change, key, column, old and new. Without `from`, all that are kept. */
+TBL_API tbl_status tbl_row_history(tbl_context *context, const char *table,
+                                   const tbl_changes_options *options, tbl_rows **out,
+                                   tbl_error *error);
+
 /* ---- Writing ----
  *
  * Each call makes at most one commit. An option that a call does not take is TBL_USAGE. The result
@@ -282,6 +311,27 @@ TBL_API tbl_status tbl_update(tbl_context *context, const char *table,
                               const tbl_write_options *options, tbl_result **out, tbl_error *error);
 TBL_API tbl_status tbl_delete(tbl_context *context, const char *table,
                               const tbl_write_options *options, tbl_result **out, tbl_error *error);
+
+/* ---- Optimizing ---- */
+
+typedef struct tbl_optimize_options {
+    size_t struct_size;
+    bool dry_run;
+    const char *message;
+    const char *txn;
+    const char *retry_for;
+    const char *timezone;
+    const char *where; /* only the files that may hold such rows */
+    /* With either, every file is rewritten; else the small ones and those with deletion vectors. */
+    const char *sort_by;
+    const char *zorder;
+} tbl_optimize_options;
+
+/* Rearranges files and changes no row. The result is a write's, with rows_rewritten and partitions.
+ */
+TBL_API tbl_status tbl_optimize(tbl_context *context, const char *table,
+                                const tbl_optimize_options *options, tbl_result **out,
+                                tbl_error *error);
 
 #ifdef __cplusplus
 }

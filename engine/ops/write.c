@@ -1,5 +1,6 @@
 #include "engine/ops/write.h"
 
+#include "engine/ops/optimize.h"
 #include "engine/ops/report.h"
 #include "engine/ops/write/apply.h"
 #include "engine/ops/write/insert.h"
@@ -248,5 +249,7 @@ status write_run(runtime *rt, struct store *st, const write_request *request, wr
         write_session_warn(write.session);
     out->counts = rc == OK && !out->outcome.skipped ? write.counts : (write_counts){0};
     write_session_free(write.session);
+    if (rc == OK && out->outcome.committed)
+        optimize_after_commit(rt, st, out->outcome.version);
     return rc;
 }

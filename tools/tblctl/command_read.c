@@ -1,5 +1,5 @@
 /* scan, export, history, describe and files. */
-#include "tools/tblctl/command.h"
+#include "tools/tblctl/command_changes.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -34,7 +34,9 @@ static tbl_status run_scan(invocation *run)
 static tbl_status run_export(invocation *run)
 {
     tbl_rows *rows = NULL;
-    tbl_status rc = open_scan(run, &rows);
+    tbl_status rc = open_changes_to_export(run, &rows);
+    if (rc == TBL_OK && !rows)
+        rc = open_scan(run, &rows);
     if (rc == TBL_OK)
         rc = tbl_rows_export(rows, run->arguments[1], OPTIONS(run, tbl_output_options),
                              &run->result, &run->error);
@@ -44,6 +46,9 @@ static tbl_status run_export(invocation *run)
 
 static tbl_status run_history(invocation *run)
 {
+    const tbl_status rc = open_row_history(run, &run->rows);
+    if (rc != TBL_OK || run->rows)
+        return rc;
     OPTIONS(run, tbl_output_options)->bar = "inserted, updated, deleted";
     return tbl_history(run->context, run->arguments[0], OPTIONS(run, tbl_read_options), &run->rows,
                        &run->error);
@@ -99,8 +104,10 @@ const command export_command = {
     .description = "Writes what scan would print to one .parquet, .csv, .jsonl or .arrow file, on "
                    "disk or in an object store. The file appears whole or not at all.",
     .examples = {{"the first version", "export orders v0.parquet --version 0"},
-                 {"current rows, for a spreadsheet", "export dim dim.csv --current --excel"}},
-    .groups = {&row_choice_flags, &time_travel_flags, &file_flags, &json_flags},
+                 {"current rows, for a spreadsheet", "export dim dim.csv --current --excel"},
+                 {"the change feed", "export orders changes.parquet --changes --from 1"}},
+    .groups = {&row_choice_flags, &time_travel_flags, &export_changes_flags, &change_range_flags,
+               &net_flags, &file_flags, &json_flags},
     .run = run_export,
 };
 
@@ -112,8 +119,10 @@ const command history_command = {
     .description = "Lists the commits that the log still holds, newest first. A count is NULL "
                    "where another engine did not record it. In a table, a bar shows each commit's "
                    "inserts (+), updates (~) and deletes (-).",
-    .examples = {{"the last five", "history orders --limit 5"}},
-    .groups = {&limit_flags, &time_travel_flags, &print_flags},
+    .examples = {{"the last five", "history orders --limit 5"},
+                 {"one row's life, column by column", "history orders --row 'OrderID = 7'"}},
+    .groups = {&limit_flags, &time_travel_flags, &row_history_flags, &change_range_flags,
+               &print_flags},
     .run = run_history,
 };
 

@@ -12,8 +12,10 @@
     X(scan_command) \
     X(export_command) \
     X(history_command) \
+    X(changes_command) \
     X(describe_command) \
     X(files_command) \
+    X(optimize_command) \
     X(help_command) \
     X(manual_command) \
     X(completion_command) \

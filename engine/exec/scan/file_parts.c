@@ -9,6 +9,7 @@
 
 enum {
     LOCK_COUNT = 64,
+    GUESSED_ROW_BYTES = 32,
     PART_ROWS = 96 * 1024,
     PART_BYTES = 3 << 20,
     FILE_PARTS_MAX = 4096,
@@ -36,6 +37,13 @@ struct file_parts {
     group_reader *idle_readers;
     file_slot files[];
 };
+
+uint64_t file_estimated_rows(const delta_file *action)
+{
+    uint64_t rows = 0;
+    return file_live_rows(action, &rows) ? rows
+                                         : (uint64_t)MAX(action->size_bytes, 0) / GUESSED_ROW_BYTES;
+}
 
 static size_t guess_part_count(const delta_file *action)
 {

@@ -17,6 +17,9 @@ typedef struct {
     bool is_read_whole;
 } file_to_read;
 
+/* Its live rows by its statistics, or else a guess from its size. */
+uint64_t file_estimated_rows(const delta_file *action);
+
 /* Copies the array; what it points to must outlive the parts. */
 MUST_CHECK status file_parts_new(const snapshot *snap, const file_to_read *files, size_t count,
                                  file_parts **out, error *err);

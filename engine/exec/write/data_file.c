@@ -56,6 +56,17 @@ static status choose_columns(file_format *format, column_list *bloom_columns, er
     return OK;
 }
 
+/* Clustering columns must have statistics whatever the properties say, so then all columns do. */
+static status choose_statistics(file_format *format, error *err)
+{
+    format->indexed = *transaction_table(format->txn);
+    if (!delta_table_has(&format->indexed, FEATURE_CLUSTERING))
+        return OK;
+    format->indexed.metadata.properties = (text_map){0};
+    return text_map_set(&format->indexed.metadata.properties, "delta.dataSkippingNumIndexedCols",
+                        "-1", &format->mem, err);
+}
+
 status file_format_init(file_format *format, transaction *txn, const table_writer_options *options,
                         error *err)
 {
@@ -64,6 +75,7 @@ status file_format_init(file_format *format, transaction *txn, const table_write
         CHECK(table_view_add_lineage(&format->shape, &format->mem, err));
     if (options->only_changes)
         CHECK(table_view_add_change_type(&format->shape, &format->mem, err));
+    CHECK(choose_statistics(format, err));
     parquet_options parquet = {0};
     CHECK(choose_compression(format, &parquet.compression, err));
     CHECK(choose_columns(format, &parquet.bloom_columns, err));
@@ -87,6 +99,20 @@ uint64_t file_target_bytes(const delta_table *table, uint64_t table_bytes)
         wanted > 0)
         return MIN((uint64_t)wanted, 1024 * GIB);
     return MIN(MAX(table_bytes / FILES_BEFORE_GROWING, TARGET_BYTES_MIN), TARGET_BYTES_MAX);
+}
+
+uint64_t snapshot_size_bytes(const snapshot *snap)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; snap && i < snap->file_count; i++)
+        size += (uint64_t)snap->files[i]->size_bytes;
+    return size;
+}
+
+bool file_has_row_hash_tag(const delta_file *file, const char *text)
+{
+    const char *tag = text_map_get(file->tags, ROW_HASH_TAG);
+    return tag && text && strcmp(tag, text) == 0;
 }
 
 struct data_file {
@@ -176,6 +202,8 @@ static status describe(const data_file *file, const parquet_summary *summary, ar
 {
     const file_format *format = file->format;
     const table_view *shape = &format->shape;
+    const size_t hidden_count = shape->table.columns.count - shape->visible_count;
+    const schema visible = {format->stored.fields, format->stored.count - hidden_count};
     buffer text = {0};
     view path = {0};
     status rc = OK;
@@ -188,11 +216,11 @@ static status describe(const data_file *file, const parquet_summary *summary, ar
                      .time_ms = runtime_now_us(transaction_runtime(format->txn)) / 1000,
                      .data_change = !format->options.rearranges && !format->options.only_changes};
     TRY(text_map_set(&action->tags, TAG_CHECKSUM, summary->checksum, mem, err));
-    if (!format->options.only_changes) {
-        const size_t hidden_count = shape->table.columns.count - shape->visible_count;
-        const schema visible = {format->stored.fields, format->stored.count - hidden_count};
-        statistics_print(&shape->table, &visible, summary->leaves, summary->rows, &text);
-        TRY(keep_text(&text, mem, &action->stats, err));
+    statistics_print(&format->indexed, &visible, summary->leaves, summary->rows, &text);
+    TRY(keep_text(&text, mem, &action->stats, err));
+    if (format->options.only_changes) {
+        TRY(text_map_set(&action->tags, CHANGE_STATISTICS_TAG, action->stats.data, mem, err));
+        action->stats = (view){0};
     }
 done:
     buffer_release(&text);

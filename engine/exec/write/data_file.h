@@ -14,6 +14,7 @@ typedef struct {
     table_view shape;           /* of the rows that come in */
     column_list stored_columns; /* those of them that files hold: no partition columns */
     schema stored;
+    delta_table indexed; /* the table, with the properties that choose statistics */
     parquet_layout *layout;
     const char *extension;
     arena mem;
@@ -27,6 +28,9 @@ void file_format_release(file_format *format);
 /* The size that files should reach in a table of `table_bytes`: delta.targetFileSize if it is set.
  */
 uint64_t file_target_bytes(const delta_table *table, uint64_t table_bytes);
+
+/* Of the live files; 0 for NULL. */
+uint64_t snapshot_size_bytes(const snapshot *snap);
 
 /* For one thread at a time. In a dry run it only counts. */
 typedef struct data_file data_file;

@@ -60,8 +60,8 @@ done:
 
 static bool has_good_hashes(const write_job *job, const delta_file *file)
 {
-    const char *wanted = job->settings.scd2.hash_tag, *tag = text_map_get(file->tags, ROW_HASH_TAG);
-    return wanted && tag && strcmp(tag, wanted) == 0 && !job->is_partial && !job->distrusts_hashes;
+    return file_has_row_hash_tag(file, job->settings.scd2.hash_tag) && !job->is_partial &&
+           !job->distrusts_hashes;
 }
 
 static status read_file_group(write_job *job, file_group_read *read, error *err)
