@@ -3,10 +3,12 @@
 #include "format/base/quantity.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
-    THREADS_MAX = 1024
+    THREADS_MAX = 1024,
+    WAITING_WARNING_BYTES_MAX = 64000,
 };
 
 static void forward_warning(void *listener, const char *message)
@@ -14,6 +16,31 @@ static void forward_warning(void *listener, const char *message)
     const tbl_context *context = listener;
     if (!context->is_silenced)
         context->on_warning(context->listener, message);
+}
+
+static void keep_warning(void *listener, const char *message)
+{
+    tbl_context *context = listener;
+    pthread_mutex_lock(&context->lock);
+    if (context->waiting_warnings.size < WAITING_WARNING_BYTES_MAX)
+        buffer_append(&context->waiting_warnings, message, strlen(message) + 1);
+    pthread_mutex_unlock(&context->lock);
+}
+
+bool tbl_context_take_warning(tbl_context *context, tbl_error *out)
+{
+    pthread_mutex_lock(&context->lock);
+    buffer *waiting = &context->waiting_warnings;
+    const bool has_one = waiting->size > 0;
+    if (has_one) {
+        const size_t size = strlen(waiting->data) + 1;
+        out->status = TBL_OK;
+        snprintf(out->message, sizeof out->message, "%s", waiting->data);
+        waiting->size -= size;
+        memmove(waiting->data, waiting->data + size, waiting->size);
+    }
+    pthread_mutex_unlock(&context->lock);
+    return has_one;
 }
 
 static void forward_progress(void *listener, const char *stage, uint64_t done, uint64_t total)
@@ -39,7 +66,7 @@ static status start_runtime(tbl_context *context, const tbl_context_options *opt
         .temp_dir = options->temp_dir,
         .allow_external_paths = options->allow_external_paths,
         .listener = context,
-        .on_warning = options->on_warning ? forward_warning : NULL,
+        .on_warning = options->on_warning ? forward_warning : keep_warning,
         .on_progress = options->on_progress ? forward_progress : NULL,
     };
     return runtime_new(&settings, &context->rt, err);
@@ -52,6 +79,7 @@ static status new_context(const tbl_context_options *given, tbl_context **out, e
     tbl_context *context = mem_zalloc(1, sizeof *context);
     CHECK_ALLOC(context);
     atomic_init(&context->references, 1);
+    pthread_mutex_init(&context->lock, NULL);
     context->listener = options.listener;
     context->on_warning = options.on_warning;
     context->on_progress = options.on_progress;
@@ -89,6 +117,8 @@ void api_context_release(tbl_context *context)
         return;
     if (context->rt)
         runtime_free(context->rt);
+    pthread_mutex_destroy(&context->lock);
+    buffer_release(&context->waiting_warnings);
     mem_free(context->warehouse);
     mem_free(context);
 }

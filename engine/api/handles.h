@@ -5,6 +5,8 @@
 
 #include "engine/api/call.h"
 
+#include <pthread.h>
+
 struct tbl_context {
     atomic_size_t references;
     runtime *rt;
@@ -13,6 +15,8 @@ struct tbl_context {
     void (*on_warning)(void *listener, const char *message);
     void (*on_progress)(void *listener, const char *stage, uint64_t done, uint64_t total);
     atomic_bool is_silenced; /* the caller has freed it, and perhaps the listener */
+    pthread_mutex_t lock;
+    buffer waiting_warnings; /* each ends with a NUL */
 };
 
 struct tbl_result {

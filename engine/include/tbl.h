@@ -92,6 +92,9 @@ TBL_API void tbl_context_free(tbl_context *context);
  * already committed still succeeds. Safe in a signal handler. */
 TBL_API void tbl_context_cancel(tbl_context *context);
 TBL_API void tbl_context_resume(tbl_context *context);
+/* Without on_warning, warnings wait here, up to 64 kB of them. Moves the oldest into out->message;
+ * false when there is none. */
+TBL_API bool tbl_context_take_warning(tbl_context *context, tbl_error *out);
 
 /* ---- Results: what a call did or found ---- */
 

@@ -1,0 +1,73 @@
+"""The Arrow PyCapsule interface, without any Arrow library."""
+
+import ctypes
+import sys
+import threading
+from typing import Any, Protocol
+
+from tblctl._library import Handle, check, lib
+
+STREAM_NAME, SCHEMA_NAME = b"arrow_array_stream", b"arrow_schema"
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+def python_function(name: str, result: Any, *parameters: Any) -> Any:
+    return ctypes.PYFUNCTYPE(result, *parameters)((name, ctypes.pythonapi))
+
+
+new_capsule = python_function(
+    "PyCapsule_New", ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
+)
+capsule_pointer = python_function(
+    "PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p
+)
+
+
+class Export:
+    """An ArrowSchema or ArrowArrayStream in a capsule. In both, `release` is the last word but one.
+
+    A capsule's destructor cannot safely be Python, for it may run while an exception is being
+    raised. So each export is kept until a later one finds that nothing else holds its capsule.
+    """
+
+    outstanding: list["Export"] = []
+    lock = threading.Lock()
+
+    def __init__(self, rows: Handle, function: Any, words: int, name: bytes) -> None:
+        Export.release_abandoned()
+        self.struct = (ctypes.c_void_p * words)()
+        check(function, rows, self.struct)
+        self.capsule = new_capsule(ctypes.addressof(self.struct), name, None)
+        self.own_references = sys.getrefcount(self.capsule)
+
+    def hand_over(self) -> object:
+        capsule = self.capsule
+        with Export.lock:
+            Export.outstanding.append(self)
+        return capsule
+
+    @staticmethod
+    def release_abandoned() -> None:
+        with Export.lock:
+            for export in list(Export.outstanding):
+                if sys.getrefcount(export.capsule) > export.own_references:
+                    continue
+                Export.outstanding.remove(export)
+                if release := export.struct[-2]:
+                    ctypes.CFUNCTYPE(None, ctypes.c_void_p)(release)(export.struct)
+
+
+def export_stream(rows: Handle) -> object:
+    return Export(rows, lib.tbl_rows_arrow_stream, 5, STREAM_NAME).hand_over()
+
+
+def export_schema(rows: Handle) -> object:
+    return Export(rows, lib.tbl_rows_arrow_schema, 9, SCHEMA_NAME).hand_over()
+
+
+def stream_pointer(capsule: object) -> ctypes.c_void_p:
+    """Valid while the capsule lives."""
+    return ctypes.c_void_p(capsule_pointer(capsule, STREAM_NAME))

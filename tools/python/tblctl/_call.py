@@ -1,0 +1,62 @@
+"""One call of a public function: its context, its options and its source."""
+
+import ctypes
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tblctl import _arrow, options
+from tblctl._library import Handle, check, lib
+from tblctl._structs import Location, encode, fill, refuse_unknown, text_array
+from tblctl.results import Result, Rows, run, run_for_result
+
+Source = Location | Sequence[Location] | _arrow.ArrowStream
+
+
+class Call:
+    """Checks the keywords against `structs`, and makes a context of those that are its own."""
+
+    def __init__(self, keywords: Mapping[str, Any], *structs: type) -> None:
+        refuse_unknown(keywords, [options.Context, *structs])
+        self.keywords = dict(keywords)
+        if isinstance(header := keywords.get("header"), bool):
+            self.keywords["header"] = "yes" if header else "no"
+        self.context = Handle(lib.tbl_context_free)
+        check(lib.tbl_context_new, self.options(options.Context), self.context.out)
+
+    def options(self, struct: type) -> object:
+        return ctypes.byref(fill(struct, self.keywords))
+
+    def source(self, source: Source) -> Handle:
+        handle = Handle(lib.tbl_source_free)
+        if isinstance(source, Rows):
+            check(lib.tbl_source_from_rows, source._rows, handle.out)
+        elif hasattr(source, "__arrow_c_stream__"):
+            capsule = source.__arrow_c_stream__()
+            stream = _arrow.stream_pointer(capsule)
+            run(self.context, lib.tbl_source_from_arrow, self.context, stream, handle.out)
+        else:
+            locations = text_array([encode(location) for location in locations_of(source)])
+            formats = self.options(options.SourceFormat)
+            run(self.context, lib.tbl_source_new, self.context, locations, formats, handle.out)
+        return handle
+
+    def result(self, function: Any, *arguments: object) -> Result:
+        """Calls function(context, *arguments, &result, &error)."""
+        return run_for_result(self.context, function, self.context, *arguments)
+
+    def rows(self, function: Any, *arguments: object) -> Rows:
+        rows = Handle(lib.tbl_rows_free)
+        run(self.context, function, self.context, *arguments, rows.out)
+        return Rows(self.context, rows)
+
+
+def locations_of(source: object) -> list[Any]:
+    locations = list(source) if isinstance(source, list | tuple) else [source]
+    for location in locations:
+        if not isinstance(location, str | os.PathLike):
+            raise TypeError(
+                "a source is a path, a list of paths or something with __arrow_c_stream__, "
+                f"not {type(location).__name__}"
+            )
+    return locations
