@@ -1,10 +1,9 @@
 #include "format/parquet/metadata/scalar.h"
 
+#include "format/column/calendar.h"
 #include "format/parquet/encoding/bits.h"
 
 #include <math.h>
-
-#define MICROS_PER_DAY INT64_C(86400000000)
 
 enum {
     JULIAN_DAY_OF_1970 = 2440588

@@ -1,16 +1,15 @@
 #include "format/parquet/read/convert.h"
 
 #include "format/base/utf8.h"
+#include "format/column/value_text.h"
 #include "format/parquet/encoding/bits.h"
 #include "format/parquet/encoding/kernels.h"
 #include "format/parquet/metadata/scalar.h"
 
-#include <stdio.h>
+#define NANOS_PER_DAY INT64_C(86400000000000)
 
 enum {
-    UUID_BYTES = 16,
-    SECONDS_PER_DAY = 86400,
-    MICROS_PER_SECOND = 1000000,
+    TEXT_BYTES = 64
 };
 
 /* Text that is valid as a whole is valid in each string, unless one starts inside a character. */
@@ -70,37 +69,21 @@ static status append_bytes(const schema_leaf *leaf, const value_run *source, con
 
 static status append_uuid(view stored, vector *out, error *err)
 {
-    static const char digits[] = "0123456789abcdef";
-    char text[2 * UUID_BYTES + 4];
-    size_t size = 0;
-    for (size_t i = 0; i < UUID_BYTES; i++) {
-        if (i == 4 || i == 6 || i == 8 || i == 10)
-            text[size++] = '-';
-        text[size++] = digits[(uint8_t)stored.data[i] >> 4];
-        text[size++] = digits[stored.data[i] & 15];
-    }
-    return vector_append_bytes(out, (view){text, size}, err);
+    char text[TEXT_BYTES];
+    return vector_append_bytes(out, (view){text, format_uuid(stored.data, text)}, err);
 }
 
-/* HH:MM:SS, with six more digits unless they are all zero, or nine if it takes that many. */
 static status append_time(const schema_leaf *leaf, view stored, vector *out, error *err)
 {
-    static const int64_t units_per_second[] = {
-        [UNIT_MILLIS] = 1000, [UNIT_MICROS] = MICROS_PER_SECOND, [UNIT_NANOS] = 1000000000};
-    const int64_t per_second = units_per_second[leaf->logical.unit];
+    static const int64_t unit_nanos[] = {
+        [UNIT_MILLIS] = 1000000, [UNIT_MICROS] = 1000, [UNIT_NANOS] = 1};
+    const int64_t unit = unit_nanos[leaf->logical.unit];
     const int64_t time =
         stored.size == 4 ? (int32_t)load_u32(stored.data) : (int64_t)load_u64(stored.data);
-    if (time < 0 || time > SECONDS_PER_DAY * per_second)
+    if (time < 0 || time > NANOS_PER_DAY / unit)
         return FAIL(err, ERR_CORRUPT, "%lld is not a time of day", (long long)time);
-    const int seconds = (int)(time / per_second);
-    const int nanos = (int)(time % per_second * (units_per_second[UNIT_NANOS] / per_second));
-    char text[48];
-    (void)snprintf(text, sizeof text, "%02d:%02d:%02d.%09d", seconds / 3600, seconds / 60 % 60,
-                   seconds % 60, nanos);
-    size_t size = strlen(nanos % 1000 ? "HH:MM:SS.123456789" : "HH:MM:SS.123456");
-    if (!nanos)
-        size = strlen("HH:MM:SS");
-    return vector_append_bytes(out, (view){text, size}, err);
+    char text[TEXT_BYTES];
+    return vector_append_bytes(out, (view){text, format_time_of_day(time * unit, text)}, err);
 }
 
 static status append_as_text(const schema_leaf *leaf, const value_run *run, const uint32_t *picks,

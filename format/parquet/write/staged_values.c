@@ -1,5 +1,6 @@
 #include "format/parquet/write/staged_values.h"
 
+#include "format/column/decimal.h"
 #include "format/parquet/encoding/bits.h"
 #include "format/parquet/encoding/delta.h"
 #include "format/parquet/encoding/kernels.h"
@@ -63,13 +64,10 @@ static status add_byte_arrays(staged_values *staged, const value_slice *slice, e
 static status add_decimals(const schema_leaf *leaf, const value_slice *slice, size_t width,
                            void *out, error *err)
 {
-    int128 limit = 1;
-    for (unsigned digit = 0; digit < leaf->type.precision; digit++)
-        limit *= 10;
     const int128 *values = slice->vector->values;
     for (size_t i = 0; i < slice->count; i++) {
         const int128 number = values[value_slice_row(slice, i)];
-        if (number >= limit || number <= -limit)
+        if (!decimal_fits(number, leaf->type.precision))
             return FAIL(err, ERR_DATA, "a value has too many digits for %s",
                         type_name(&leaf->type).text);
         if (width == 4)
