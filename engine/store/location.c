@@ -25,7 +25,7 @@ bool location_is_url(const char *location)
     return is_file_url(location) || location_is_remote(location);
 }
 
-static bool is_s3_scheme(view scheme)
+bool location_scheme_is_s3(view scheme)
 {
     return view_equal_fold(scheme, VIEW("s3")) || view_equal_fold(scheme, VIEW("s3a")) ||
            view_equal_fold(scheme, VIEW("s3n"));
@@ -45,13 +45,13 @@ location_parts location_parse(const char *url)
     const char *end = authority + strlen(authority);
 
     const char *question = strchr(authority, '?');
-    if (question && strchr(question, '=') && !is_s3_scheme(parts.scheme)) {
+    if (question && strchr(question, '=') && !location_scheme_is_s3(parts.scheme)) {
         parts.query = view_of(question + 1);
         end = question;
     }
     /* An AWS secret key may hold a '/', so a password runs to the '@' whatever is in it. */
     const char *colon = authority + strcspn(authority, ":/");
-    const bool has_password = colon < end && *colon == ':' && is_s3_scheme(parts.scheme);
+    const bool has_password = colon < end && *colon == ':' && location_scheme_is_s3(parts.scheme);
     const char *slash = memchr(authority, '/', (size_t)(end - authority));
     const char *user_limit = slash && !has_password ? slash : end;
     const char *at = memrchr(authority, '@', (size_t)(user_limit - authority));
@@ -198,7 +198,7 @@ status location_canonical(arena *mem, const char *location, const char **out, er
     CHECK_ALLOC(path);
     parts.path = view_of(*path ? path + 1 : path);
     parts.query.size = 0;
-    if (is_s3_scheme(parts.scheme))
+    if (location_scheme_is_s3(parts.scheme))
         parts.scheme = VIEW("s3");
     *out = format_url(mem, &parts);
     CHECK_ALLOC(*out);

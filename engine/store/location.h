@@ -19,6 +19,7 @@ typedef struct {
     view query;
 } location_parts;
 
+bool location_scheme_is_s3(view scheme);
 /* On S3 a '?' is an ordinary character of a key; elsewhere it starts the query if a '=' follows. */
 location_parts location_parse(const char *url);
 

@@ -1,6 +1,7 @@
 #include "engine/store/driver.h"
 #include "engine/store/local/local_store.h"
 #include "engine/store/location.h"
+#include "engine/store/object/object_store.h"
 #include "format/base/memory.h"
 
 #include <stdlib.h>
@@ -15,7 +16,7 @@ status store_open(runtime *rt, const char *location, store **out, error *err)
     if (world->open_store)
         return world->open_store(world->context, rt, location, out, err);
     if (location_is_remote(location))
-        return FAIL(err, ERR_UNSUPPORTED, "this kind of URL is not supported");
+        return object_store_open(rt, location, out, err);
     return local_store_open(rt, location, NULL, out, err);
 }
 

@@ -125,7 +125,7 @@ MUST_CHECK status store_put(store *st, const char *path, view bytes, error *err)
 
 /* A file that is already gone is not an error. These work after cancellation, for cleaning up. */
 MUST_CHECK status store_delete(store *st, const char *path, error *err);
-/* In any order. It tries all of them and reports the first failure. */
+/* In any order. One that is refused does not stop the others; the first failure is reported. */
 MUST_CHECK status store_delete_many(store *st, const char *const *paths, size_t count, error *err);
 /* Removes a folder if it is empty, and otherwise does nothing. */
 void store_delete_empty_folder(store *st, const char *path);

@@ -1,0 +1,179 @@
+/* Settings from the environment, ~/.aws/config and ~/.aws/credentials. */
+#include "engine/store/cloud/aws_session.h"
+
+#include "format/base/memory.h"
+
+#include <stdio.h>
+
+struct aws_profile_entry {
+    const char *profile, *key, *value;
+    const aws_profile_entry *next;
+};
+
+/* Empty for a section that is not a profile. */
+static view profile_of_header(view line, bool is_config)
+{
+    const char *close = memchr(line.data, ']', line.size);
+    const view name = view_trim(view_slice(line, 1, close ? (size_t)(close - line.data) - 1 : 0));
+    if (!is_config || view_equal(name, VIEW("default")))
+        return name;
+    const view prefix = VIEW("profile ");
+    if (!view_starts_with(name, prefix))
+        return VIEW("");
+    return view_trim(view_slice(name, prefix.size, name.size - prefix.size));
+}
+
+static status add_entry(aws_session *session, view profile, view key, view text, error *err)
+{
+    arena *mem = &session->mem;
+    aws_profile_entry *entry = ARENA_NEW(mem, aws_profile_entry, 1);
+    CHECK_ALLOC(entry);
+    *entry = (aws_profile_entry){arena_copy(mem, profile), arena_copy(mem, key),
+                                 arena_copy(mem, text), session->entries};
+    CHECK_ALLOC(entry->profile && entry->key && entry->value);
+    session->entries = entry;
+    return OK;
+}
+
+static status parse_profiles(aws_session *session, view rest, bool is_config, error *err)
+{
+    view profile = VIEW("");
+    bool is_nested = false; /* under a key with no value, such as "s3 =" */
+    for (view raw; view_split_next(&rest, '\n', &raw);) {
+        const view line = view_trim(raw);
+        if (!line.size || line.data[0] == '#' || line.data[0] == ';')
+            continue;
+        const char *equals = memchr(line.data, '=', line.size);
+        if (line.data[0] == '[') {
+            profile = profile_of_header(line, is_config);
+            is_nested = false;
+            CHECK(add_entry(session, profile, VIEW(""), VIEW(""), err));
+        } else if (equals && !(is_nested && line.data != raw.data)) {
+            const size_t key_size = (size_t)(equals - line.data);
+            const view text = view_trim(view_slice(line, key_size + 1, line.size - key_size - 1));
+            is_nested = !text.size;
+            if (text.size)
+                CHECK(add_entry(session, profile, view_trim(view_slice(line, 0, key_size)), text,
+                                err));
+        }
+    }
+    return OK;
+}
+
+static status load_profiles(aws_session *session, const char *path, bool is_config, error *err)
+{
+    const char *home = ENVIRONMENT("HOME");
+    if (!path)
+        path = is_config ? "~/.aws/config" : "~/.aws/credentials";
+    if (home && strncmp(path, "~/", 2) == 0)
+        path = arena_printf(&session->mem, "%s%s", home, path + 1);
+    CHECK_ALLOC(path);
+    const char *text = NULL;
+    const status rc = credential_read_file(&session->mem, path, &text, err);
+    if (rc != OK)
+        return rc == ERR_NOT_FOUND ? OK : rc;
+    return parse_profiles(session, view_of(text), is_config, err);
+}
+
+const char *aws_profile_get(const aws_session *session, const char *profile, const char *key)
+{
+    for (const aws_profile_entry *entry = session->entries; entry; entry = entry->next)
+        if (strcmp(entry->profile, profile) == 0 &&
+            (!key || view_equal_fold(view_of(entry->key), view_of(key))))
+            return entry->value;
+    return NULL;
+}
+
+static status load_settings(aws_session *session, error *err)
+{
+    CHECK(load_profiles(session, ENVIRONMENT("AWS_CONFIG_FILE"), true, err));
+    CHECK(load_profiles(session, ENVIRONMENT("AWS_SHARED_CREDENTIALS_FILE"), false, err));
+    const char *profile = ENVIRONMENT("AWS_PROFILE", "AWS_DEFAULT_PROFILE");
+    session->profile = arena_copy(&session->mem, view_of(profile ? profile : "default"));
+    CHECK_ALLOC(session->profile);
+    if (strcmp(session->profile, "default") != 0 &&
+        !aws_profile_get(session, session->profile, NULL))
+        return FAIL(err, ERR_USAGE,
+                    "the AWS profile %s is in neither the config file nor the credentials file; "
+                    "check AWS_PROFILE",
+                    view_quote(view_of(profile)).text);
+
+    const char *region = ENVIRONMENT("AWS_REGION", "AWS_DEFAULT_REGION");
+    region = region ? region : aws_profile_get(session, session->profile, "region");
+    if (region && !aws_region_is_valid(region))
+        return FAIL(err, ERR_USAGE, "%s is not an AWS region; set AWS_REGION to one like eu-west-1",
+                    view_quote(view_of(region)).text);
+    session->region = arena_copy(&session->mem, view_of(region ? region : "us-east-1"));
+    CHECK_ALLOC(session->region);
+    return OK;
+}
+
+status aws_session_new(runtime *rt, aws_session **out, error *err)
+{
+    aws_session *session = mem_zalloc(1, sizeof *session);
+    CHECK_ALLOC(session);
+    session->rt = rt;
+    credential_cache_init(&session->credentials, rt, aws_find_credential, session);
+    const status rc = load_settings(session, err);
+    if (rc == OK)
+        *out = session;
+    else
+        aws_session_free(session);
+    return rc;
+}
+
+void aws_session_free(aws_session *session)
+{
+    if (!session)
+        return;
+    http_client_free(session->http);
+    credential_cache_release(&session->credentials);
+    arena_release(&session->mem);
+    mem_free(session);
+}
+
+const char *aws_region(const aws_session *session)
+{
+    return session->region;
+}
+
+const char *aws_ca_bundle(const aws_session *session)
+{
+    const char *path = ENVIRONMENT("AWS_CA_BUNDLE");
+    return path ? path : aws_profile_get(session, session->profile, "ca_bundle");
+}
+
+const char *aws_endpoint_override(const aws_session *session, const char *service_id)
+{
+    char name[64];
+    snprintf(name, sizeof name, "AWS_ENDPOINT_URL_%s", service_id);
+    const char *url = ENVIRONMENT(name, "AWS_ENDPOINT_URL", "AWS_ENDPOINT");
+    return url ? url : aws_profile_get(session, session->profile, "endpoint_url");
+}
+
+const char *aws_domain(const char *region)
+{
+    return strncmp(region, "cn-", 3) == 0 ? "amazonaws.com.cn" : "amazonaws.com";
+}
+
+bool aws_region_is_valid(const char *region)
+{
+    const size_t size =
+        strspn(region, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_");
+    return size > 0 && size < 64 && !region[size];
+}
+
+credential_cache *aws_credentials(aws_session *session)
+{
+    return &session->credentials;
+}
+
+status aws_sign(aws_session *session, const char *service, const char *region,
+                http_request *request, arena *mem, error *err)
+{
+    credential key;
+    CHECK(credential_cache_get(&session->credentials, mem, &key, err));
+    if (!key.id)
+        return OK;
+    return aws_sign_with(&key, runtime_now_us(session->rt), service, region, request, mem, err);
+}

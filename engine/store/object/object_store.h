@@ -1,0 +1,10 @@
+/* The store over a prefix of an S3 bucket or an Azure container. */
+#ifndef ENGINE_STORE_OBJECT_OBJECT_STORE_H
+#define ENGINE_STORE_OBJECT_OBJECT_STORE_H
+
+#include "engine/store/store.h"
+
+/* Makes no request. */
+MUST_CHECK status object_store_open(runtime *rt, const char *url, store **out, error *err);
+
+#endif
