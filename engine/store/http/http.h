@@ -25,9 +25,9 @@ typedef struct {
     bool failed; /* sticky, as a buffer's is; the call then fails */
 } http_fields;
 
-/* Borrows both. A NULL value, as a failed allocation gives, makes the call fail for lack of memory.
+/* Borrows both. A NULL text, as a failed allocation gives, makes the call fail for lack of memory.
  */
-void http_fields_add(http_fields *fields, const char *name, const char *value);
+void http_fields_add(http_fields *fields, const char *name, const char *text);
 /* "" when absent. Case is ignored. */
 const char *http_fields_get(const http_fields *fields, const char *name);
 /* Sorts by name. */

@@ -7,12 +7,12 @@
 
 #include <stdlib.h>
 
-void http_fields_add(http_fields *fields, const char *name, const char *value)
+void http_fields_add(http_fields *fields, const char *name, const char *text)
 {
-    if (!name || !value || fields->count == HTTP_FIELDS_MAX)
+    if (!name || !text || fields->count == HTTP_FIELDS_MAX)
         fields->failed = true;
     else
-        fields->items[fields->count++] = (http_field){name, value};
+        fields->items[fields->count++] = (http_field){name, text};
 }
 
 const char *http_fields_get(const http_fields *fields, const char *name)
