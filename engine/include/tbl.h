@@ -336,6 +336,48 @@ TBL_API tbl_status tbl_optimize(tbl_context *context, const char *table,
                                 const tbl_optimize_options *options, tbl_result **out,
                                 tbl_error *error);
 
+/* ---- Balance: proving that a table matches its source ---- */
+
+typedef struct tbl_balance_options {
+    size_t struct_size;
+    const char *key;       /* default: the table's; with none, rows are compared as multisets */
+    const char *where;     /* applies to both sides */
+    const char *tolerance; /* floats this close count as equal; default: exact */
+    const char *sum;
+    tbl_optional_int expect_rows;
+    const char *const *expect; /* rules that every row of the table must meet */
+
+    tbl_optional_int version;
+    const char *timestamp;
+    tbl_optional_int source_version; /* of a source that is a table; with no source, of `table` */
+    const char *as_was;              /* of SCD2 sides; default: their current rows */
+    const char *timezone;
+
+    /* What the load does to the source, as in tbl_write_options. */
+    bool clean_names;
+    const char *const *rename;
+    const char *const *derive;
+    const char *filter;
+    const char *except;
+
+    const char *diff;   /* a file for every differing row; replaced */
+    const char *report; /* an HTML file; replaced */
+    const char *record; /* a balance table, which gets a row for this run */
+} tbl_balance_options;
+
+/* `source` may be NULL. Sides that differ give TBL_OK: ask tbl_result_passed. The result has at
+ * least balanced, version, source_rows, table_rows, missing, extra, changed, changed_by_column and
+ * duplicate_keys. */
+TBL_API tbl_status tbl_balance(tbl_context *context, const char *table, tbl_source *source,
+                               const tbl_balance_options *options, tbl_result **out,
+                               tbl_error *error);
+/* The runs in a balance table, oldest first. */
+TBL_API tbl_status tbl_balance_log(tbl_context *context, const char *balance_table, tbl_rows **out,
+                                   tbl_error *error);
+/* For each table in it: when it last stopped balancing, and the commits just before. */
+TBL_API tbl_status tbl_balance_drift(tbl_context *context, const char *balance_table,
+                                     tbl_result **out, tbl_error *error);
+
 #ifdef __cplusplus
 }
 #endif

@@ -15,6 +15,7 @@
     X(changes_command) \
     X(describe_command) \
     X(files_command) \
+    X(balance_command) \
     X(optimize_command) \
     X(help_command) \
     X(manual_command) \

@@ -1,0 +1,367 @@
+#include "engine/ops/balance.h"
+
+#include "engine/exec/scan.h"
+#include "engine/ops/balance/compare.h"
+#include "engine/ops/balance/html/page.h"
+#include "engine/ops/balance/listing.h"
+#include "engine/ops/balance/runs.h"
+#include "engine/ops/balance/shaped_source.h"
+#include "engine/ops/output.h"
+#include "engine/ops/read.h"
+#include "engine/store/location.h"
+#include "engine/store/store.h"
+
+#include <inttypes.h>
+
+/* What one run holds open. */
+typedef struct {
+    balance_outcome outcome;
+    tbl_write_options shaping;
+    snapshot *table, *source_table;
+    store *source_store, *log;
+    table_settings source_settings; /* zeroed unless the source is a table */
+    row_source *source;
+} balance_job;
+
+static void release_job(balance_job *job)
+{
+    batch_store_free(job->outcome.found.listing);
+    findings_release(&job->outcome.found);
+    row_source_free(job->source);
+    snapshot_release(job->source_table);
+    snapshot_release(job->table);
+    if (job->source_store)
+        store_close(job->source_store);
+    if (job->log)
+        store_close(job->log);
+    arena_release(&job->outcome.mem);
+}
+
+/* Of an SCD2 table, only the rows in force. */
+static status open_rows(balance_outcome *outcome, const snapshot *table, bool is_scd2,
+                        const char *where, row_source **out, error *err)
+{
+    const tbl_balance_options *options = outcome->options;
+    const tbl_read_options choice = {.current = is_scd2 && !options->as_was,
+                                     .as_was = is_scd2 ? options->as_was : NULL,
+                                     .timezone = options->timezone,
+                                     .where = where};
+    return read_open_scan(table, &choice, &outcome->mem, out, err);
+}
+
+/* Columns named by --except, and those in which a source table keeps its own history. */
+static status plan_comparison(balance_job *job, const shaped_source *source, error *err)
+{
+    balance_outcome *outcome = &job->outcome;
+    const tbl_balance_options *options = outcome->options;
+    const balance_terms terms = {options->key,       options->where,    options->sum,
+                                 options->tolerance, options->timezone, options->expect};
+    const size_t count = source ? source->source.columns.count : 0;
+    bool *ignored = ARENA_NEW(&outcome->mem, bool, count + 1);
+    CHECK_ALLOC(ignored);
+    for (size_t i = 0; i < count; i++)
+        ignored[i] = column_list_has(source->shape.excepted, i) ||
+                     scd2_is_layout_column(&job->source_settings, i);
+    return balance_plan_make(outcome->rt, &outcome->settings,
+                             source ? &source->source.columns : NULL, ignored, &terms,
+                             &outcome->mem, &outcome->plan, err);
+}
+
+static bool judge(const balance_outcome *outcome)
+{
+    bool is_balanced = !outcome_misses_row_count(outcome);
+    for (size_t kind = 0; kind < DIFFERENCE_KINDS; kind++)
+        is_balanced &= outcome->found.counts[kind] == 0;
+    for (size_t i = 0; i < outcome->plan.rule_count; i++)
+        is_balanced &= outcome->found.rule_failures[i] == 0;
+    return is_balanced;
+}
+
+static status compare(balance_job *job, const snapshot *table, row_source *source, error *err)
+{
+    balance_outcome *outcome = &job->outcome;
+    const balance_plan *plan = &outcome->plan;
+    shaped_source shaped = {0};
+    row_source *rows = NULL;
+    status rc = OK;
+    if (source)
+        TRY(shaped_source_init(outcome->rt, source, &job->shaping, &outcome->mem, &shaped, err));
+    TRY(plan_comparison(job, source ? &shaped : NULL, err));
+    TRY(open_rows(outcome, table, outcome->settings.is_scd2, outcome->options->where, &rows, err));
+    if (source || plan->summed.count || plan->rule_count) {
+        TRY(balance_compare(plan, source ? &shaped.source : NULL, rows,
+                            outcome->options->diff != NULL, &outcome->found, err));
+    } else {
+        TRY(findings_init(&outcome->found, plan, NULL, err));
+        TRY(scan_count_rows(rows, &outcome->found.rows[SIDE_TABLE], err));
+    }
+    outcome->is_balanced = judge(outcome);
+    TRY(outcome_diagnose(outcome, err));
+done:
+    row_source_free(rows);
+    return rc;
+}
+
+/* Leaves job->source_table NULL when the source is anything but one table. */
+static status open_source_table(balance_job *job, error *err)
+{
+    balance_outcome *outcome = &job->outcome;
+    const source_spec *spec = outcome->source;
+    const tbl_read_options version = {.version = outcome->options->source_version};
+    const char *format = spec->options ? spec->options->format : NULL;
+    if (spec->ready || spec->count != 1 || (format && strcmp(format, "delta") != 0) ||
+        strcmp(spec->locations[0], "-") == 0)
+        return OK;
+    /* Whatever is wrong with another kind of source, source_open says it better. */
+    store_entry log;
+    status rc = store_open(outcome->rt, spec->locations[0], &job->source_store, err);
+    if (rc == OK)
+        rc = store_stat(job->source_store, "_delta_log", &log, err);
+    if (rc != OK)
+        return rc == ERR_NO_MEMORY || rc == ERR_CANCELLED ? rc : OK;
+    CHECK(read_open_snapshot(outcome->rt, job->source_store, &version, &job->source_table, err));
+    CHECK(
+        table_settings_load(&job->source_table->table, &outcome->mem, &job->source_settings, err));
+    outcome->source_is_past = version.version.is_set || job->source_settings.is_scd2;
+    outcome->source_name = arena_printf(&outcome->mem, "%s at version %" PRId64,
+                                        outcome->source_name, job->source_table->version);
+    outcome->source_fingerprint =
+        arena_printf(&outcome->mem, "%s@%" PRId64, job->source_table->table.metadata.id,
+                     job->source_table->version);
+    CHECK_ALLOC(outcome->source_name && outcome->source_fingerprint);
+    return open_rows(outcome, job->source_table, job->source_settings.is_scd2, NULL, &job->source,
+                     err);
+}
+
+static status open_source(balance_job *job, error *err)
+{
+    balance_outcome *outcome = &job->outcome;
+    CHECK(open_source_table(job, err));
+    if (job->source_table)
+        return OK;
+    if (outcome->options->source_version.is_set)
+        return FAIL(err, ERR_USAGE, "--source-version needs a source that is one Delta table");
+    /* A value that the table's type cannot hold is a difference, not an unreadable source. */
+    source_hints hints = {.may_widen = true, .date_format = outcome->settings.date_format};
+    CHECK(shape_wanted_types(&job->table->table.columns, &job->shaping, &outcome->mem, &hints.types,
+                             err));
+    CHECK(source_open(outcome->rt, outcome->source, &hints, &job->source, err));
+    if (!outcome->options->record || outcome->source->ready)
+        return OK;
+    uint64_t fingerprint;
+    CHECK(source_fingerprint(job->source, &fingerprint, err));
+    outcome->source_fingerprint = arena_printf(&outcome->mem, "%016" PRIx64, fingerprint);
+    CHECK_ALLOC(outcome->source_fingerprint);
+    return OK;
+}
+
+static status open_and_compare(balance_job *job, store *st, error *err)
+{
+    balance_outcome *outcome = &job->outcome;
+    const tbl_balance_options *options = outcome->options;
+    const tbl_read_options version = {.version = options->version,
+                                      .timestamp = options->timestamp,
+                                      .timezone = options->timezone};
+    CHECK(read_open_snapshot(outcome->rt, st, &version, &job->table, err));
+    outcome->version = job->table->version;
+    CHECK(table_settings_load(&job->table->table, &outcome->mem, &outcome->settings, err));
+    if (outcome->source)
+        CHECK(open_source(job, err));
+    if (options->as_was && !outcome->settings.is_scd2 && !job->source_settings.is_scd2)
+        return FAIL(err, ERR_USAGE,
+                    "--as-was needs a table that keeps history (merge --scd2); use "
+                    "--timestamp for an earlier commit");
+    CHECK(compare(job, job->table, job->source, err));
+    return outcome_suggest_repair(outcome, err);
+}
+
+static status name_source(balance_outcome *outcome, error *err)
+{
+    const source_spec *source = outcome->source;
+    if (!source)
+        return OK;
+    const char *first = source->ready
+                            ? "the given rows"
+                            : balance_public_location(&outcome->mem, source->locations[0]);
+    CHECK_ALLOC(first);
+    if (strcmp(first, "-") == 0)
+        first = "standard input";
+    outcome->source_name =
+        source->ready || source->count == 1
+            ? first
+            : arena_printf(&outcome->mem, "%s and %zu more", first, source->count - 1);
+    CHECK_ALLOC(outcome->source_name);
+    return OK;
+}
+
+/* A check must never write over what it checks. */
+static status check_output(balance_outcome *outcome, const char *flag, const char *location,
+                           error *err)
+{
+    if (!location)
+        return OK;
+    const char *output;
+    CHECK(location_canonical(&outcome->mem, location, &output, err));
+    bool is_input = strcmp(output, outcome->table_location) == 0;
+    for (size_t i = 0; outcome->source && i < outcome->source->count; i++) {
+        const char *input;
+        CHECK(location_canonical(&outcome->mem, outcome->source->locations[i], &input, err));
+        is_input |= strcmp(output, input) == 0;
+    }
+    if (is_input)
+        return FAIL(err, ERR_USAGE,
+                    "%s %s is one of the sides being compared; give it a place of its own", flag,
+                    view_quote(view_of(output)).text);
+    return OK;
+}
+
+static status begin(balance_job *job, store *st, error *err)
+{
+    balance_outcome *outcome = &job->outcome;
+    const tbl_balance_options *options = outcome->options;
+    const bool has_other_check =
+        options->expect_rows.is_set || options->sum || (options->expect && options->expect[0]);
+    if (!outcome->source && !has_other_check)
+        return FAIL(
+            err, ERR_USAGE,
+            "there is nothing to balance against; give a SOURCE, --expect-rows N or --expect EXPR");
+    if (!outcome->source && (options->diff || options->tolerance || options->source_version.is_set))
+        return FAIL(err, ERR_USAGE, "--diff, --tolerance and --source-version need a SOURCE");
+    outcome->table_name = store_name(st);
+    CHECK(location_canonical(&outcome->mem, outcome->table_name, &outcome->table_location, err));
+    CHECK(name_source(outcome, err));
+    CHECK(check_output(outcome, "--diff", options->diff, err));
+    CHECK(check_output(outcome, "--report", options->report, err));
+    CHECK(check_output(outcome, "--record", options->record, err));
+    return options->record ? store_open(outcome->rt, options->record, &job->log, err) : OK;
+}
+
+static status record(balance_job *job, const error *failure, error *err)
+{
+    batch row = {0};
+    CHECK(run_as_row(&job->outcome, failure, &row, err));
+    const status rc = run_record(job->outcome.rt, job->log, &row, err);
+    batch_release(&row);
+    if (rc != OK)
+        error_add_context(err, "recording the run in %s", store_name(job->log));
+    return rc;
+}
+
+static status write_diff(const balance_outcome *outcome, error *err)
+{
+    const tbl_output_options replace = {.struct_size = sizeof replace, .force = true};
+    row_source *rows = NULL;
+    CHECK(listing_read(outcome->found.listing, &outcome->plan, &rows, err));
+    const status rc = rows_export(outcome->rt, rows, outcome->options->diff, &replace, NULL, err);
+    row_source_free(rows);
+    return rc;
+}
+
+static status write_page(balance_job *job, error *err)
+{
+    balance_outcome *outcome = &job->outcome;
+    snapshot *log = NULL;
+    store *folder = NULL;
+    const char *name;
+    batch runs = {0};
+    buffer page = {0};
+    status rc = OK;
+    if (job->log) {
+        TRY(snapshot_open(outcome->rt, job->log, NULL, &log, err));
+        TRY(runs_read(log, &runs, err));
+    }
+    page_print(outcome, &runs, &page);
+    TRY(buffer_status(&page, err));
+    TRY(store_open_parent(outcome->rt, outcome->options->report, &outcome->mem, &folder, &name,
+                          err));
+    TRY(store_put(folder, name, buffer_view(&page), err));
+done:
+    if (folder)
+        store_close(folder);
+    buffer_release(&page);
+    batch_release(&runs);
+    snapshot_release(log);
+    return rc;
+}
+
+static status run_job(balance_job *job, store *st, report *out, error *err)
+{
+    balance_outcome *outcome = &job->outcome;
+    const int64_t start_us = runtime_elapsed_us(outcome->rt);
+    CHECK(begin(job, st, err));
+    status rc = open_and_compare(job, st, err);
+    outcome->duration_us = runtime_elapsed_us(outcome->rt) - start_us;
+    /* Nothing is being loaded, so rows that cannot be read make the source unusable. */
+    if (rc == ERR_DATA)
+        rc = err->code = ERR_CORRUPT;
+    if (rc != OK) {
+        error recording;
+        if (job->log && rc != ERR_USAGE && rc != ERR_CANCELLED &&
+            record(job, err, &recording) != OK)
+            runtime_warn(outcome->rt, "%s", recording.message);
+        return rc;
+    }
+    if (job->log)
+        CHECK(record(job, NULL, err));
+    if (outcome->options->diff)
+        CHECK(write_diff(outcome, err));
+    if (outcome->options->report)
+        CHECK(write_page(job, err));
+    outcome_report(outcome, out);
+    return OK;
+}
+
+status balance_run(runtime *rt, store *st, const source_spec *source,
+                   const tbl_balance_options *options, report *out, error *err)
+{
+    balance_job job = {
+        .outcome = {rt, options, source, .version = -1, .time_us = runtime_now_us(rt)},
+        .shaping = {.clean_names = options->clean_names,
+                    .rename = options->rename,
+                    .derive = options->derive,
+                    .filter = options->filter,
+                    .except = options->except,
+                    .timezone = options->timezone},
+    };
+    const status rc = run_job(&job, st, out, err);
+    release_job(&job);
+    return rc;
+}
+
+static void describe_difference(const balance_outcome *outcome, error *difference)
+{
+    error_set(difference, ERR_DATA,
+              "the result would not balance with the source, so nothing was committed");
+    for (difference_kind kind = 0; kind < DIFFERENCE_KINDS; kind++) {
+        const difference_words *words = &DIFFERENCE_WORDS[kind];
+        if (outcome->found.counts[kind] == 0)
+            continue;
+        batch keys = {0};
+        error unused;
+        const bool has_key = batch_project(outcome_sample_keys(outcome, kind), outcome->plan.key,
+                                           &keys, &unused) == OK;
+        error_add_remedy(
+            difference, "%s: %s (%s, such as %s)", words->label,
+            pretty_count(outcome->found.counts[kind]).text, words->meaning,
+            has_key ? key_describe(&outcome->plan.layout, outcome->plan.key, &keys, 0).text : "?");
+        batch_release(&keys);
+    }
+    if (outcome->found.counts[DIFFERENCE_EXTRA])
+        error_add_remedy(difference, "--snapshot deletes the keys that the source lacks");
+}
+
+status balance_load(const snapshot *table, row_source *source, const tbl_write_options *load,
+                    error *difference, error *err)
+{
+    const tbl_balance_options options = {
+        .key = load->key, .where = load->scope, .timezone = load->timezone};
+    balance_job job = {.outcome = {table->rt, &options}, .shaping = *load};
+    status rc = table_settings_load(&table->table, &job.outcome.mem, &job.outcome.settings, err);
+    if (rc == OK)
+        rc = compare(&job, table, source, err);
+    difference->code = OK;
+    if (rc == OK && !job.outcome.is_balanced)
+        describe_difference(&job.outcome, difference);
+    release_job(&job);
+    return rc;
+}

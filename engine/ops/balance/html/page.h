@@ -1,0 +1,10 @@
+/* The report: one HTML page that runs no script and asks the network for nothing. */
+#ifndef ENGINE_OPS_BALANCE_HTML_PAGE_H
+#define ENGINE_OPS_BALANCE_HTML_PAGE_H
+
+#include "engine/ops/balance/runs.h"
+
+/* `runs` are those of a balance table, or empty. Check `out` with buffer_status. */
+void page_print(const balance_outcome *outcome, const batch *runs, buffer *out);
+
+#endif
