@@ -378,6 +378,50 @@ TBL_API tbl_status tbl_balance_log(tbl_context *context, const char *balance_tab
 TBL_API tbl_status tbl_balance_drift(tbl_context *context, const char *balance_table,
                                      tbl_result **out, tbl_error *error);
 
+/* ---- Altering, converting and verifying ---- */
+
+typedef struct tbl_alter_options {
+    size_t struct_size;
+    bool dry_run;
+    const char *message;
+    const char *txn;
+    const char *retry_for;
+    const char *const *add_column;    /* "note STRING" */
+    const char *const *rename_column; /* "OLD=NEW" */
+    const char *const *drop_column;
+    const char *const *not_null;
+    const char *const *nullable;
+    const char *const *add_check; /* "NAME=EXPR" */
+    const char *const *drop_check;
+    const char *const *property; /* "K=V" */
+    const char *const *unset_property;
+} tbl_alter_options;
+
+typedef struct tbl_convert_options {
+    size_t struct_size;
+    bool dry_run;
+    const char *message;
+    const char *txn;
+    const char *retry_for;
+    const char *schema;          /* the types of partition columns */
+    const char *const *property; /* "K=V" */
+} tbl_convert_options;
+
+typedef struct tbl_verify_options {
+    size_t struct_size;
+} tbl_verify_options;
+
+/* The results of these two are those of a write. */
+TBL_API tbl_status tbl_alter(tbl_context *context, const char *table,
+                             const tbl_alter_options *options, tbl_result **out, tbl_error *error);
+TBL_API tbl_status tbl_convert(tbl_context *context, const char *folder,
+                               const tbl_convert_options *options, tbl_result **out,
+                               tbl_error *error);
+/* Damage gives TBL_OK and a result that has not passed, with sound, problem_count and problems. */
+TBL_API tbl_status tbl_verify(tbl_context *context, const char *table,
+                              const tbl_verify_options *options, tbl_result **out,
+                              tbl_error *error);
+
 #ifdef __cplusplus
 }
 #endif

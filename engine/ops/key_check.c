@@ -50,7 +50,8 @@ static status report(const checker *c, uint32_t row, const char *problem, const 
         error_add_remedy(&described, "%s", remedy);
     else
         key_problem_add_repair(store_name(c->snap->store), c->settings, &key, &described);
-    return c->on_problem(c->context, described.message, err);
+    return c->on_problem ? c->on_problem(c->context, described.message, err)
+                         : FAIL(err, ERR_DATA, "%s", described.message);
 }
 
 static int by_start_then_end(const void *left, const void *right, void *context)

@@ -10,7 +10,8 @@
  * with OK. */
 typedef status (*key_problem_sink)(void *context, const char *problem, error *err);
 
-/* Does nothing on a table without a key. The files are read as the columns of `settings`. */
+/* Does nothing on a table without a key. With no sink, the first problem is ERR_DATA. The files are
+ * read as the columns of `settings`. */
 MUST_CHECK status key_check_table(snapshot *snap, const table_settings *settings,
                                   key_problem_sink on_problem, void *context, error *err);
 

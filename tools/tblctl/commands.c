@@ -17,6 +17,9 @@
     X(files_command) \
     X(balance_command) \
     X(optimize_command) \
+    X(alter_command) \
+    X(convert_command) \
+    X(verify_command) \
     X(help_command) \
     X(manual_command) \
     X(completion_command) \

@@ -7,7 +7,10 @@
 /* For a table that does not exist: its columns, from --schema and the source if there is one, its
  * partitions and its properties. */
 MUST_CHECK status design_new_table(write_job *job, table_design *design, error *err);
-/* For one that does: the options of creation may be repeated, but must agree with it. */
+/* Those that --property gives, and the change feed unless it says otherwise. */
+MUST_CHECK status design_first_properties(const char *const *given, arena *mem, text_map *out,
+                                          error *err);
+/* For a table that exists: the options of creation may be repeated, but must agree with it. */
 MUST_CHECK status design_check_existing(write_job *job, error *err);
 
 /* --evolve: adds the source's new columns, and widens those that its values do not fit. */

@@ -137,36 +137,27 @@ static status choose_partitions(const char *text, arena *mem, table_design *desi
     return OK;
 }
 
-static status split_property(const char *text, arena *mem, const char **key, const char **setting,
-                             error *err)
+status design_first_properties(const char *const *given, arena *mem, text_map *out, error *err)
 {
-    const char *equals = strchr(text, '=');
-    if (!equals || equals == text)
-        return FAIL(err, ERR_USAGE, "--property %s is not of the form KEY=VALUE",
-                    view_quote(view_of(text)).text);
-    CHECK_ALLOC(*key = arena_copy(mem, view_trim((view){text, (size_t)(equals - text)})));
-    *setting = equals + 1;
-    return OK;
+    static const char change_feed[] = "delta.enableChangeDataFeed";
+    bool sets_change_feed = false;
+    for (; given && *given; given++) {
+        const char *key, *setting;
+        CHECK(option_split_property(*given, mem, &key, &setting, err));
+        CHECK(text_map_set(out, key, setting, mem, err));
+        sets_change_feed |= view_equal_fold(view_of(key), VIEW(change_feed));
+    }
+    return sets_change_feed ? OK : text_map_set(out, change_feed, "true", mem, err);
 }
 
 status design_new_table(write_job *job, table_design *design, error *err)
 {
-    static const char change_feed[] = "delta.enableChangeDataFeed";
     schema declared;
-    bool sets_change_feed = false;
     *design = (table_design){0};
     CHECK(parse_declared(job, &declared, err));
     CHECK(choose_columns(job, &declared, &design->columns, err));
     CHECK(choose_partitions(job->options->partition_by, &job->mem, design, err));
-    for (const char *const *text = job->options->property; text && *text; text++) {
-        const char *key, *setting;
-        CHECK(split_property(*text, &job->mem, &key, &setting, err));
-        CHECK(text_map_set(&design->properties, key, setting, &job->mem, err));
-        sets_change_feed |= view_equal_fold(view_of(key), VIEW(change_feed));
-    }
-    return sets_change_feed
-               ? OK
-               : text_map_set(&design->properties, change_feed, "true", &job->mem, err);
+    return design_first_properties(job->options->property, &job->mem, &design->properties, err);
 }
 
 static status check_declared(write_job *job, const schema *columns, error *err)
@@ -209,7 +200,7 @@ status design_check_existing(write_job *job, error *err)
     }
     for (const char *const *text = job->options->property; text && *text; text++) {
         const char *key, *setting;
-        CHECK(split_property(*text, &job->mem, &key, &setting, err));
+        CHECK(option_split_property(*text, &job->mem, &key, &setting, err));
         const char *actual = delta_table_property(table, key);
         if (!actual || strcmp(actual, setting) != 0)
             return FAIL(err, ERR_USAGE,

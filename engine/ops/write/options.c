@@ -53,6 +53,18 @@ bool option_split_pair(view text, view *left, view *right)
     return left->size > 0;
 }
 
+status option_split_property(const char *text, arena *mem, const char **key, const char **setting,
+                             error *err)
+{
+    const char *equals = strchr(text, '=');
+    if (!equals || equals == text)
+        return FAIL(err, ERR_USAGE, "--property %s is not of the form KEY=VALUE",
+                    view_quote(view_of(text)).text);
+    CHECK_ALLOC(*key = arena_copy(mem, view_trim((view){text, (size_t)(equals - text)})));
+    *setting = equals + 1;
+    return OK;
+}
+
 static status check_verb_takes(write_verb verb, const tbl_write_options *o, error *err)
 {
     const struct {
@@ -196,6 +208,16 @@ static status parse_txn(const char *text, arena *mem, transaction_options *out, 
     return OK;
 }
 
+status options_parse_commit(const char *txn, const char *retry_for, arena *mem,
+                            transaction_options *out, error *err)
+{
+    if (retry_for) {
+        CHECK(quantity_parse_duration("--retry-for", retry_for, &out->retry_for_us, err));
+        out->retry_for_us -= out->retry_for_us == 0;
+    }
+    return txn ? parse_txn(txn, mem, out, err) : OK;
+}
+
 status options_for_transaction(write_verb verb, const tbl_write_options *options, arena *mem,
                                transaction_options *out, error *err)
 {
@@ -205,9 +227,5 @@ status options_for_transaction(write_verb verb, const tbl_write_options *options
                                  .message = options->message,
                                  .dry_run = options->dry_run,
                                  .may_create = (1U << verb) & (CREATE | LOADS)};
-    if (options->retry_for) {
-        CHECK(quantity_parse_duration("--retry-for", options->retry_for, &out->retry_for_us, err));
-        out->retry_for_us -= out->retry_for_us == 0;
-    }
-    return options->txn ? parse_txn(options->txn, mem, out, err) : OK;
+    return options_parse_commit(options->txn, options->retry_for, mem, out, err);
 }

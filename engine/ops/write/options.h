@@ -11,6 +11,9 @@ MUST_CHECK status options_check(write_verb verb, const tbl_write_options *option
 /* Fills in what the commit loop needs. */
 MUST_CHECK status options_for_transaction(write_verb verb, const tbl_write_options *options,
                                           arena *mem, transaction_options *out, error *err);
+/* Adds --txn and --retry-for, either of which may be NULL, to *out. */
+MUST_CHECK status options_parse_commit(const char *txn, const char *retry_for, arena *mem,
+                                       transaction_options *out, error *err);
 /* Whether --max-delete, or without it one half, lets `deleted` of `total` keys go. */
 bool options_allow_deleting(const tbl_write_options *options, uint64_t deleted, uint64_t total);
 /* The same as a refusal that names the flag. */
@@ -23,5 +26,9 @@ MUST_CHECK status option_blame(const char *flag, status rc, error *err);
 size_t option_count(const char *const *items);
 /* Splits "A = B" at its first '=', dropping spaces and back-quotes. False without an A or a '='. */
 bool option_split_pair(view text, view *left, view *right);
+
+/* Splits "KEY=VALUE". The value is borrowed, and kept as it is. */
+MUST_CHECK status option_split_property(const char *text, arena *mem, const char **key,
+                                        const char **setting, error *err);
 
 #endif

@@ -85,12 +85,6 @@ static status check_roles_differ(const table_settings *settings, error *err)
     return OK;
 }
 
-static status refuse_problem(void *context, const char *problem, error *err)
-{
-    (void)context;
-    return FAIL(err, ERR_DATA, "%s", problem);
-}
-
 /* Later writes look only at the keys they bring, so the rows that are there must be sound. */
 static status check_adopted_rows(const write_job *job, error *err)
 {
@@ -99,7 +93,7 @@ static status check_adopted_rows(const write_job *job, error *err)
         settings.scd2.columns[SCD2_SURROGATE_KEY] = NO_COLUMN;
     if (job->fills_flags)
         settings.scd2.columns[SCD2_IS_CURRENT] = NO_COLUMN;
-    return key_check_table(job->snap, &settings, refuse_problem, NULL, err);
+    return key_check_table(job->snap, &settings, NULL, NULL, err);
 }
 
 /* The rows are then written as given, and files that are touched lose their trusted hashes. */

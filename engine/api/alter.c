@@ -1,0 +1,54 @@
+/* tbl_alter and tbl_convert. */
+#include "engine/ops/alter.h"
+#include "engine/api/call.h"
+#include "engine/ops/convert.h"
+#include "engine/ops/write_report.h"
+
+static status alter(api_call *call, const char *table, const tbl_alter_options *given, error *err)
+{
+    const int64_t start_us = runtime_elapsed_us(call->rt);
+    tbl_alter_options options;
+    write_result result = {0};
+    store *st;
+    CHECK(API_COPY_OPTIONS(&options, given, err));
+    CHECK(api_open_table(call, table, &st, err));
+    CHECK(alter_table(call->rt, st, &options, &result.outcome, err));
+    write_report(&call->report, store_name(st), &result, options.dry_run,
+                 runtime_elapsed_us(call->rt) - start_us);
+    return OK;
+}
+
+tbl_status tbl_alter(tbl_context *context, const char *table, const tbl_alter_options *options,
+                     tbl_result **out, tbl_error *failure)
+{
+    api_call call;
+    status rc = api_begin(&call, context);
+    if (rc == OK)
+        rc = alter(&call, table, options, &call.err);
+    return api_return_result(&call, rc, out, failure);
+}
+
+static status convert(api_call *call, const char *folder, const tbl_convert_options *given,
+                      error *err)
+{
+    const int64_t start_us = runtime_elapsed_us(call->rt);
+    tbl_convert_options options;
+    write_result result;
+    store *st;
+    CHECK(API_COPY_OPTIONS(&options, given, err));
+    CHECK(api_open_table(call, folder, &st, err));
+    CHECK(convert_folder(call->rt, st, &options, &result, err));
+    write_report(&call->report, store_name(st), &result, options.dry_run,
+                 runtime_elapsed_us(call->rt) - start_us);
+    return OK;
+}
+
+tbl_status tbl_convert(tbl_context *context, const char *folder, const tbl_convert_options *options,
+                       tbl_result **out, tbl_error *failure)
+{
+    api_call call;
+    status rc = api_begin(&call, context);
+    if (rc == OK)
+        rc = convert(&call, folder, options, &call.err);
+    return api_return_result(&call, rc, out, failure);
+}
