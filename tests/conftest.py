@@ -2,6 +2,13 @@ import pytest
 
 from support.cli import Tblctl
 from support.loads import Loads
+from support.no_cloud import no_cloud
+
+
+@pytest.fixture(scope="session", autouse=True)
+def away_from_the_cloud():
+    with no_cloud():
+        yield
 
 
 @pytest.fixture
