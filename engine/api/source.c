@@ -36,7 +36,8 @@ static status copy_options(tbl_source *source, const tbl_source_options *given, 
     const char **const texts[] = {
         &options->format,   &options->delimiter, &options->encoding, &options->header,
         &options->skip,     &options->null_text, &options->decimal,  &options->date_format,
-        &options->timezone, &options->sheet,     &options->query,
+        &options->timezone, &options->sheet,     &options->query,    &options->quote,
+        &options->escape,   &options->footer,
     };
     _Static_assert(sizeof(size_t) + sizeof texts == sizeof *options, "every field is copied");
     for (size_t i = 0; i < COUNT_OF(texts); i++) {

@@ -164,6 +164,9 @@ typedef struct tbl_source_options {
     const char *timezone;    /* of times that carry no offset; default: UTC */
     const char *sheet;       /* of a workbook */
     const char *query;       /* the SELECT for an odbc: source */
+    const char *quote;       /* one character, or "none" */
+    const char *escape;      /* what backslashes escape: backslash (all), quotes or none */
+    const char *footer;      /* how many lines at the end are not rows */
 } tbl_source_options;
 
 /* Files, folders, globs, tables, URLs, odbc: connections or "-" for standard input, in an array

@@ -18,6 +18,8 @@ typedef struct {
     /* Stands in for the locations when it is not NULL. Borrowed: it must outlive the opened source.
      */
     row_source *ready;
+    /* Optional: the folder that single files were found in. Its k=v folders become columns. */
+    const char *root;
 } source_spec;
 
 /* What the caller knows of the rows' destination. A zeroed struct says nothing. */
@@ -27,6 +29,8 @@ typedef struct {
     schema types;
     /* A text column whose values do not all fit its wanted type gets the detected type instead. */
     bool may_widen;
+    /* Names also match once the characters that Spark objects to have become underscores. */
+    bool clean_names;
     /* What source_date_format gave for an earlier load, or NULL. The options' format wins. */
     const char *date_format;
     /* Columns whose values must not appear in a message or, in the clear, in a temporary file. */

@@ -39,7 +39,8 @@ status prepare_source_hints(write_job *job, source_hints *out, error *err)
     for (size_t i = 0; i < declared.count; i++)
         if (schema_find(&wanted, view_of(declared.fields[i].name)) == NO_COLUMN)
             CHECK(schema_add(&wanted, declared.fields[i], &job->mem, &wanted, err));
-    *out = (source_hints){.may_widen = options->evolve && job->snap,
+    *out = (source_hints){.clean_names = job->options->clean_names,
+                          .may_widen = options->evolve && job->snap,
                           .date_format = job->settings.date_format};
     return shape_wanted_types(&wanted, options, &job->mem, &out->types, err);
 }

@@ -1,0 +1,312 @@
+/* Opens delimited text. The start of a file suggests a dialect; the survey of all of it may then
+ * show that another was meant, and the file is looked at again. */
+#include "engine/source/csv_file.h"
+
+#include <inttypes.h>
+
+#define HEAD_BYTES (256 * KIB)
+#define TAIL_BYTES (16 * KIB)
+
+typedef struct {
+    opened_source *source;
+    source_file *file;
+    csv_file *csv;
+    csv_givens givens;
+    buffer head, tail;
+    text_stretch table; /* in `head` */
+    uint64_t table_start;
+} opening;
+
+static char likely_delimiter(const char *name)
+{
+    if (source_name_has_extension(name, ".tsv") || source_name_has_extension(name, ".tab"))
+        return '\t';
+    return source_name_has_extension(name, ".psv") ? '|' : ',';
+}
+
+static status find_end(opening *o, error *err)
+{
+    const source_settings *settings = &o->source->settings;
+    const uint64_t size = o->file->size_bytes;
+    const size_t wanted = TAIL_BYTES * (1 + MIN(settings->footer_lines, (uint64_t)1000));
+    const uint64_t start = size - MIN(size, wanted);
+    CHECK(source_file_read(o->file, start, wanted, &o->tail, err));
+    const view tail = buffer_view(&o->tail);
+    o->csv->ending = settings->is_footer_given ? csv_frame_drop_lines(tail, settings->footer_lines)
+                                               : csv_frame_ending(tail);
+    if (o->csv->ending.size == 0 && start > 0)
+        return FAIL(err, ERR_USAGE, "%s: the footer is too long; remove it from the file",
+                    o->file->name);
+    o->tail.size = o->csv->ending.size;
+    o->csv->data_end = start + o->tail.size;
+    return OK;
+}
+
+/* Reads enough of the file to hold what is skipped, a header and some rows. */
+static status find_start(opening *o, error *err)
+{
+    const uint64_t end = o->csv->data_end;
+    for (size_t size = HEAD_BYTES;; size *= 4) {
+        CHECK(source_file_read(o->file, 0, MIN(size, end), &o->head, err));
+        const view head = buffer_view(&o->head);
+        const csv_opening start = csv_frame_opening(head, o->source->settings.skipped_lines);
+        const view table = view_slice(head, start.size, head.size - start.size);
+        o->table = (text_stretch){table, table.size, head.size == end, false, start.lines + 1};
+        o->table_start = start.size;
+        if (!o->givens.dialect.delimiter)
+            o->givens.dialect.delimiter = start.delimiter;
+        if (o->table.is_final || line_end_from(table, 0) * 4 < table.size)
+            return OK;
+        if (size >= TEXT_RECORD_BYTES_MAX)
+            return FAIL(err, ERR_DATA, "%s: no header ends within its first %zu MiB; check --skip",
+                        o->file->name, TEXT_RECORD_BYTES_MAX / MIB);
+    }
+}
+
+static status frame_table(opening *o, error *err)
+{
+    bool is_recoded;
+    CHECK(find_end(o, err));
+    CHECK(find_start(o, err));
+    view lines = o->table.text;
+    if (!o->table.is_final)
+        line_take_last(&lines);
+    const encoding_tally tally = encoding_count(lines);
+    CHECK(text_file_recode(o->source, o->file, &tally, &is_recoded, err));
+    return is_recoded ? frame_table(o, err) : OK;
+}
+
+static status sniff(opening *o, error *err)
+{
+    csv_file *csv = o->csv;
+    const status rc = csv_sniff(o->table, &o->givens, &o->file->mem, &csv->layout, err);
+    if (rc == ERR_DATA) {
+        const error cause = *err;
+        return FAIL(err, rc, "%s %s", o->file->name, cause.message);
+    }
+    CHECK(rc);
+    const size_t count = csv->layout.dialect.column_count;
+    const wanted_columns *wanted = o->givens.wanted;
+    csv->data_start = o->table_start + csv->layout.data_offset;
+    csv->manner = o->source->settings.context.manner;
+    csv->manner.quotes_say_nothing = csv->layout.dialect.quotes_everything;
+    CHECK_ALLOC(csv->profiles = ARENA_NEW(&o->file->mem, text_profile, count));
+    CHECK_ALLOC(csv->wanted = ARENA_NEW(&o->file->mem, const field *, count));
+    for (size_t i = 0; i < count; i++) {
+        /* Without a header, the columns are the destination's first. */
+        if (!csv->layout.has_header && count <= wanted->types.count)
+            csv->layout.names[i] = wanted->types.fields[i].name;
+        else if (!csv->layout.has_header)
+            CHECK_ALLOC(csv->layout.names[i] = arena_printf(&o->file->mem, "_c%zu", i));
+        if (csv->layout.names[i])
+            csv->wanted[i] = wanted_columns_find(wanted, view_of(csv->layout.names[i]));
+    }
+    return OK;
+}
+
+static status sniff_and_survey(opening *o, error *err)
+{
+    CHECK(sniff(o, err));
+    return o->csv->layout.dialect.column_count ? csv_file_survey(o->source, o->file, err) : OK;
+}
+
+/* ---- Second thoughts ---- */
+
+/* Keeps the other dialect only if it leaves no row malformed. */
+static status try_dialect(opening *o, char quote, csv_escape escape, error *err)
+{
+    const csv_dialect before = o->givens.dialect;
+    o->givens.dialect.quote = quote;
+    o->givens.dialect.escape = escape;
+    const status rc = sniff_and_survey(o, err);
+    if (rc != ERR_DATA && (rc != OK || o->csv->tally.faults == 0))
+        return rc;
+    o->givens.dialect = before;
+    return sniff_and_survey(o, err);
+}
+
+/* Dumps and database clients escape tabs and line breaks in tab-separated text; spreadsheets and
+ * most libraries do not. */
+static status settle_tab_escapes(opening *o, error *err)
+{
+    const backslash_tally *b = &o->csv->backslashes;
+    const csv_tally *tally = &o->csv->tally;
+    if (b->doubled + b->letters == 0 || b->impossible || b->drive_paths ||
+        (tally->needed_quotes && !b->nulls && !tally->faults))
+        return OK;
+    if (!tally->null_markers && !b->doubled)
+        return FAIL(err, ERR_DATA,
+                    "%s: its backslashes may be text, or escapes such as \\t and \\n; pass "
+                    "--escape none or --escape backslash",
+                    o->file->name);
+    o->givens.dialect.escape = CSV_ESCAPE_DUMP;
+    if (!o->source->settings.is_quote_given)
+        o->givens.dialect.quote = 0;
+    return sniff_and_survey(o, err);
+}
+
+static status reconsider_dialect(opening *o, error *err)
+{
+    const source_settings *settings = &o->source->settings;
+    const csv_file *csv = o->csv;
+    const csv_dialect *d = &csv->layout.dialect;
+    if (!settings->is_escape_given && d->delimiter == '\t')
+        CHECK(settle_tab_escapes(o, err));
+    if (!settings->is_escape_given && d->escape == CSV_ESCAPE_NONE && csv->tally.faults &&
+        csv->backslashes.before_quotes)
+        CHECK(try_dialect(o, d->quote, csv->backslashes.nulls ? CSV_ESCAPE_DUMP : CSV_ESCAPE_QUOTES,
+                          err));
+    /* Such clients never quote, so a value of theirs may start with a quotation. */
+    if (!settings->is_quote_given && (d->delimiter == '\t' || d->delimiter == '|') &&
+        csv->tally.stray_quotes && !csv->tally.unclosed_quotes && !csv->tally.needed_quotes &&
+        !d->quotes_everything)
+        CHECK(try_dialect(o, 0, d->escape, err));
+    return OK;
+}
+
+static status check_ending(opening *o, error *err)
+{
+    const csv_file *csv = o->csv;
+    const uint64_t rows = csv->chunks.rows + csv->tally.separator_rows;
+    if (csv->ending.states_rows && !csv->tally.faults && !csv->tally.repeated_headers &&
+        csv->ending.stated_rows != rows && csv->ending.stated_rows != csv->chunks.rows)
+        return FAIL(err, ERR_DATA,
+                    "%s ends by saying that it has %" PRIu64 " rows, but %" PRIu64 " were found; "
+                    "check --header, export it as CSV, or pass --footer 1 to load it as it is",
+                    o->file->name, csv->ending.stated_rows, rows);
+    if (o->source->settings.is_footer_given)
+        return OK;
+    view tail = buffer_view(&o->tail), last = line_take_last(&tail);
+    while (tail.size > 0 && view_trim(last).size == 0)
+        last = line_take_last(&tail);
+    text_stretch data = o->table;
+    data.text =
+        view_slice(data.text, csv->layout.data_offset, data.text.size - csv->layout.data_offset);
+    bool is_total;
+    CHECK(csv_is_total_row(&csv->layout.dialect, data, last, &is_total, err));
+    if (is_total)
+        return FAIL(err, ERR_DATA,
+                    "%s: its last row looks like a row of totals; pass --footer 1 to leave it out, "
+                    "or --footer 0 to load it",
+                    o->file->name);
+    return OK;
+}
+
+/* ---- The outcome ---- */
+
+static status choose_fields(opening *o, error *err)
+{
+    source_file *file = o->file;
+    csv_file *csv = o->csv;
+    const size_t count = csv->layout.dialect.column_count;
+    CHECK_ALLOC(file->fields = ARENA_NEW(&file->mem, field, count));
+    CHECK_ALLOC(csv->positions = ARENA_NEW(&file->mem, size_t, count));
+    CHECK_ALLOC(csv->readings = ARENA_NEW(&file->mem, text_reading, count));
+    for (size_t i = 0; i < count; i++) {
+        const char *name = csv->layout.names[i];
+        if (!name && !(csv->profiles[i].seen & SEEN_CLASSES))
+            continue;
+        if (!name)
+            CHECK_ALLOC(name = arena_printf(&file->mem, "_c%zu", i));
+        if (i == 0 && csv->layout.has_row_numbers &&
+            !wanted_columns_find(o->givens.wanted, view_of(name))) {
+            runtime_warn(o->source->rt, "%s: left out the unnamed column that numbers the rows",
+                         file->name);
+            continue;
+        }
+        csv->positions[file->field_count] = i;
+        file->fields[file->field_count++].name = name;
+    }
+    return OK;
+}
+
+static status note_number(source_file *file, const char *name, uint64_t number, error *err)
+{
+    const char *text = arena_printf(&file->mem, "%" PRIu64, number);
+    CHECK_ALLOC(text);
+    source_file_note(file, name, text);
+    return OK;
+}
+
+static status report(opening *o, error *err)
+{
+    static const char *const escapes[] = {"none", "quotes", "backslash"};
+    source_file *file = o->file;
+    const csv_file *csv = o->csv;
+    const csv_dialect *d = &csv->layout.dialect;
+    if (!csv->is_converted) {
+        const char *delimiter = arena_copy(&file->mem, (view){&d->delimiter, 1});
+        const char *quote = arena_copy(&file->mem, (view){&d->quote, 1});
+        CHECK_ALLOC(delimiter && quote);
+        source_file_note(file, "format", "csv");
+        source_file_note(file, "delimiter", d->delimiter == '\t' ? "tab" : delimiter);
+        source_file_note(file, "quote", d->quote ? quote : "none");
+        source_file_note(file, "escape", escapes[d->escape]);
+    }
+    source_file_note(file, "header", csv->layout.has_header ? "yes" : "no");
+    CHECK(note_number(file, "skip", csv->layout.header_line - 1, err));
+    if (csv->tally.faults)
+        CHECK(note_number(file, "malformed_rows", csv->tally.faults, err));
+    if (csv->layout.title_count)
+        runtime_warn(o->source->rt,
+                     "%s: took line %" PRIu64
+                     " as the header, and those above it as a title (--skip "
+                     "says otherwise)",
+                     file->name, csv->layout.header_line);
+    if (csv->tally.separator_rows && !csv->is_converted)
+        runtime_warn(o->source->rt,
+                     "%s: passed over %" PRIu64 " row(s) of empty fields (--null '' loads them)",
+                     file->name, csv->tally.separator_rows);
+    if (csv->tally.repeated_headers)
+        runtime_warn(o->source->rt,
+                     "%s: passed over %" PRIu64
+                     " repeat(s) of the header (--header yes loads them)",
+                     file->name, csv->tally.repeated_headers);
+    return OK;
+}
+
+static status examine(opening *o, error *err)
+{
+    source_file *file = o->file;
+    csv_file *csv = o->csv;
+    bool is_recoded;
+    CHECK(frame_table(o, err));
+    CHECK(sniff_and_survey(o, err));
+    CHECK(text_file_recode(o->source, file, &csv->chunks.encoding, &is_recoded, err));
+    if (is_recoded)
+        return examine(o, err);
+    if (csv->layout.dialect.column_count == 0)
+        return OK;
+    if (!csv->is_converted)
+        CHECK(reconsider_dialect(o, err));
+    CHECK(check_ending(o, err));
+    file->header_line = csv->layout.header_line;
+    file->unit_count = csv->chunks.unit_count;
+    file->rows = csv->chunks.rows;
+    file->rows_are_exact = csv->tally.faults == 0;
+    CHECK(choose_fields(o, err));
+    return report(o, err);
+}
+
+static status open_csv(opened_source *source, source_file *file, error *err)
+{
+    const source_settings *settings = &source->settings;
+    opening o = {source, file, ARENA_NEW(&file->mem, csv_file, 1),
+                 .givens = {.dialect = settings->dialect,
+                            .likely_delimiter = likely_delimiter(file->name),
+                            .header = settings->header,
+                            .is_header_first = settings->is_skip_given,
+                            .wanted = &settings->wanted}};
+    CHECK_ALLOC(file->state = o.csv);
+    const status rc = examine(&o, err);
+    buffer_release(&o.head);
+    buffer_release(&o.tail);
+    return rc;
+}
+
+static void release_csv(source_file *file)
+{
+    text_chunks_release(&((csv_file *)file->state)->chunks);
+}
+
+const file_kind CSV_FILE = {open_csv, csv_file_read, release_csv, .is_text = true};

@@ -1,0 +1,198 @@
+/* The first pass over delimited text, and the types that follow from it. */
+#include "engine/source/csv_file.h"
+#include "format/base/memory.h"
+
+typedef struct {
+    csv_tally tally;
+    backslash_tally backslashes;
+    text_profile profiles[];
+} csv_findings;
+
+static bool is_letter(char c)
+{
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
+}
+
+static void count_backslashes(view text, backslash_tally *tally)
+{
+    const char *end = text.data + text.size;
+    for (const char *at = text.data; at < end && (at = memchr(at, '\\', (size_t)(end - at)));
+         at += MIN(end - at, 2)) {
+        const char next = at + 1 < end ? at[1] : '\0';
+        const ptrdiff_t offset = at - text.data;
+        tally->before_quotes += next == '"';
+        if (next == '\\')
+            tally->doubled++;
+        else if (next == 'N' && (at + 2 == end || !is_letter(at[2])))
+            tally->nulls++;
+        else if (offset >= 2 && at[-1] == ':' && is_letter(at[-2]) &&
+                 (offset == 2 || at[-3] == '\t' || is_line_end(at[-3])))
+            tally->drive_paths++;
+        else if (next && strchr("tnrbfvZ0\t\n", next))
+            tally->letters++;
+        else
+            tally->impossible++;
+    }
+}
+
+static status survey_blocks(const csv_file *csv, csv_scanner *scanner, csv_findings *findings,
+                            size_t *rows, error *err)
+{
+    while (!csv_at_end(scanner)) {
+        csv_block block;
+        CHECK(csv_next_block(scanner, BATCH_ROWS, &block, err));
+        *rows += block.rows + (block.faulty != NULL);
+        for (size_t i = 0; i < csv->layout.dialect.column_count; i++) {
+            const field *wanted = csv->wanted[i];
+            if (!wanted ||
+                (!kind_is_bytes(wanted->type.kind) && !kind_is_nested(wanted->type.kind)) ||
+                !csv->layout.names[i])
+                text_profile_add_cells(&findings->profiles[i], csv_block_column(&block, i),
+                                       &csv->manner, !wanted);
+        }
+    }
+    return OK;
+}
+
+static status survey_chunk(void *context, text_stretch stretch, void *findings_memory,
+                           survey_progress *progress, error *err)
+{
+    const csv_file *csv = context;
+    csv_findings *findings = findings_memory;
+    csv_scanner scanner = {0};
+    status rc = OK;
+    TRY(csv_start(&scanner, &csv->layout.dialect, stretch, err));
+    TRY(survey_blocks(csv, &scanner, findings, &progress->rows, err));
+    progress->size = scanner.position;
+    progress->lines = scanner.line - stretch.first_line;
+    progress->ran_out = scanner.ran_out;
+    findings->tally = scanner.tally;
+    if (csv->layout.dialect.delimiter == '\t' || scanner.tally.faults > 0)
+        count_backslashes((view){stretch.text.data, scanner.position}, &findings->backslashes);
+done:
+    csv_release(&scanner);
+    return rc;
+}
+
+static status accept_findings(void *context, void *findings_memory, error *err)
+{
+    (void)err;
+    csv_file *csv = context;
+    const csv_findings *found = findings_memory;
+    csv->tally.blank_rows += found->tally.blank_rows;
+    csv->tally.separator_rows += found->tally.separator_rows;
+    csv->tally.repeated_headers += found->tally.repeated_headers;
+    csv->tally.null_markers += found->tally.null_markers;
+    csv->tally.needed_quotes += found->tally.needed_quotes;
+    csv->tally.faults += found->tally.faults;
+    csv->tally.unclosed_quotes += found->tally.unclosed_quotes;
+    csv->tally.stray_quotes += found->tally.stray_quotes;
+    csv->backslashes.nulls += found->backslashes.nulls;
+    csv->backslashes.doubled += found->backslashes.doubled;
+    csv->backslashes.letters += found->backslashes.letters;
+    csv->backslashes.impossible += found->backslashes.impossible;
+    csv->backslashes.drive_paths += found->backslashes.drive_paths;
+    csv->backslashes.before_quotes += found->backslashes.before_quotes;
+    for (size_t i = 0; i < csv->layout.dialect.column_count; i++)
+        text_profile_merge(&csv->profiles[i], &found->profiles[i]);
+    return OK;
+}
+
+static size_t guess_start(void *context, view text)
+{
+    return csv_guess_record_start(&((const csv_file *)context)->layout.dialect, text);
+}
+
+status csv_file_survey(opened_source *source, source_file *file, error *err)
+{
+    csv_file *csv = file->state;
+    const size_t profile_bytes = csv->layout.dialect.column_count * sizeof(text_profile);
+    const text_survey survey = {.context = csv,
+                                .start = csv->data_start,
+                                .end = csv->data_end,
+                                .first_line = csv->layout.data_line,
+                                .guess_start = guess_start,
+                                .findings_bytes = sizeof(csv_findings) + profile_bytes,
+                                .survey = survey_chunk,
+                                .accept = accept_findings};
+    csv->tally = (csv_tally){0};
+    csv->backslashes = (backslash_tally){0};
+    memset(csv->profiles, 0, profile_bytes);
+    return text_chunks_survey(source->rt, file, &survey, &csv->chunks, err);
+}
+
+/* ---- Types ---- */
+
+typedef struct {
+    text_profile settled;
+    unsigned orders_ruled_out;
+    const source_file *file; /* the last that has the column */
+} column_findings;
+
+static uint32_t file_evidence(const source_file *file)
+{
+    const csv_file *csv = file->state;
+    uint32_t evidence = 0;
+    for (size_t i = 0; i < file->field_count; i++)
+        evidence |= text_evidence(&csv->profiles[csv->positions[i]]);
+    return evidence;
+}
+
+static void choose_readings(const source_file *file, text_context context, column_findings *columns)
+{
+    csv_file *csv = file->state;
+    context.manner = csv->manner;
+    context.delimiter = csv->layout.dialect.delimiter;
+    context.file_evidence = file_evidence(file);
+    for (size_t i = 0; i < file->field_count; i++) {
+        const text_profile *profile = &csv->profiles[csv->positions[i]];
+        column_findings *column = &columns[file->columns[i]];
+        context.orders_ruled_out_elsewhere = column->orders_ruled_out;
+        csv->readings[i] = text_reading_choose(profile, &context);
+        text_profile_settle(&column->settled, profile, &csv->readings[i], &context);
+        column->file = file;
+    }
+}
+
+static status offer_types(opened_source *source, const column_findings *columns, error *err)
+{
+    const wanted_columns *wanted = &source->settings.wanted;
+    for (size_t i = 0; i < source->rows.columns.count; i++) {
+        if (!columns[i].file)
+            continue;
+        const field *target = wanted_columns_find(wanted, view_of(source->fields[i].name));
+        const data_type type = text_profile_type(&columns[i].settled, target ? &target->type : NULL,
+                                                 wanted->may_widen);
+        CHECK(source_offer_type(source, i, &type, columns[i].file, err));
+    }
+    for (source_file *file = source->files; file < source->files + source->file_count; file++) {
+        const csv_file *csv = file->state;
+        for (size_t i = 0; file->kind == &CSV_FILE && i < file->field_count; i++)
+            source_note_reading(source, file->columns[i], &source->fields[file->columns[i]].type,
+                                &csv->profiles[csv->positions[i]], &csv->readings[i]);
+    }
+    return OK;
+}
+
+status csv_files_settle(opened_source *source, error *err)
+{
+    text_context context = source->settings.context;
+    const source_file *end = source->files + source->file_count;
+    column_findings *columns = mem_zalloc(source->rows.columns.count, sizeof *columns);
+    CHECK_ALLOC(columns);
+    for (const source_file *file = source->files; file < end; file++) {
+        if (file->kind != &CSV_FILE)
+            continue;
+        const csv_file *csv = file->state;
+        context.source_evidence |= file_evidence(file);
+        for (size_t i = 0; i < file->field_count; i++)
+            columns[file->columns[i]].orders_ruled_out |=
+                csv->profiles[csv->positions[i]].orders_ruled_out;
+    }
+    for (const source_file *file = source->files; file < end; file++)
+        if (file->kind == &CSV_FILE)
+            choose_readings(file, context, columns);
+    const status rc = offer_types(source, columns, err);
+    mem_free(columns);
+    return rc;
+}

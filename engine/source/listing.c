@@ -1,0 +1,280 @@
+/* From locations to files: folders, globs and Hive-style partitions. */
+#include "engine/source/source_file.h"
+#include "engine/store/location.h"
+#include "format/base/memory.h"
+#include "format/base/utf8.h"
+#include "format/delta/partition.h"
+
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+status source_add_file(opened_source *source, const char *name, source_file **out, error *err)
+{
+    CHECK_ALLOC(name);
+    CHECK_ALLOC(ARRAY_RESERVE(source->files, source->file_capacity, source->file_count + 1));
+    *out = &source->files[source->file_count++];
+    **out = (source_file){.name = name, .format = source->settings.format};
+    return OK;
+}
+
+static status open_store(opened_source *source, const char *location, store **out, error *err)
+{
+    CHECK_ALLOC(ARRAY_RESERVE(source->stores, source->store_capacity, source->store_count + 1));
+    CHECK(store_open(source->rt, location, out, err));
+    source->stores[source->store_count++] = *out;
+    return OK;
+}
+
+static status unescape_segment(opened_source *source, view text, view *out, error *err)
+{
+    buffer plain = {0};
+    partition_folder_unescape(text, &plain);
+    /* Cells may be read past their end. */
+    char *copy = plain.failed ? NULL : arena_alloc(&source->mem, plain.size + BUFFER_PADDING, 1);
+    if (copy && plain.size > 0)
+        memcpy(copy, plain.data, plain.size);
+    *out = (view){copy, plain.size};
+    buffer_release(&plain);
+    return copy ? OK : FAIL_NO_MEMORY(err);
+}
+
+static status read_folder_values(opened_source *source, const char *path, source_file *file,
+                                 error *err)
+{
+    size_t signs = 0;
+    for (const char *at = path; (at = strchr(at, '=')); at++)
+        signs++;
+    CHECK_ALLOC(file->folders = ARENA_NEW(&source->mem, folder_value, signs));
+    for (const char *slash; (slash = strchr(path, '/')); path = slash + 1) {
+        const char *sign = memchr(path, '=', (size_t)(slash - path));
+        if (!sign || sign == path)
+            continue;
+        view name, text;
+        CHECK(unescape_segment(source, (view){path, (size_t)(sign - path)}, &name, err));
+        CHECK(unescape_segment(source, (view){sign + 1, (size_t)(slash - sign - 1)}, &text, err));
+        if (utf8_valid_prefix(name) != name.size || utf8_valid_prefix(text) != text.size)
+            return FAIL(err, ERR_DATA, "%s: the name of a folder is not UTF-8; rename it",
+                        file->name);
+        if (view_equal(text, VIEW(PARTITION_FOLDER_NULL)))
+            text.size = 0;
+        file->folders[file->folder_count++] =
+            (folder_value){.name = name.data, .text = {text.data, (uint32_t)text.size, false}};
+    }
+    return OK;
+}
+
+/* ---- Folders and globs ---- */
+
+/* As Spark and Hadoop have it; ~$ marks the lock file of an open workbook. */
+static bool is_hidden(const char *path)
+{
+    view rest = view_of(path), segment;
+    while (view_split_next(&rest, '/', &segment))
+        if (view_starts_with(segment, VIEW(".")) || view_starts_with(segment, VIEW("~$")) ||
+            (view_starts_with(segment, VIEW("_")) && !memchr(segment.data, '=', segment.size)))
+            return true;
+    return false;
+}
+
+static bool may_hold_data(const char *path)
+{
+    static const char *const extensions[] = {".parquet", ".pq",   ".parq", ".csv",    ".tsv",
+                                             ".tab",     ".psv",  ".txt",  ".dat",    ".json",
+                                             ".jsonl",   ".xlsx", ".xlsm", ".ndjson", ".xls"};
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    if (strncasecmp(name, "readme", 6) == 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(extensions); i++)
+        if (source_name_has_extension(name, extensions[i]))
+            return true;
+    const char *dot = strchr(name, '.');
+    return !dot || strcmp(dot, ".gz") == 0 || strcmp(dot, ".zst") == 0;
+}
+
+typedef enum {
+    MATCHES_NOTHING,
+    MATCHES_FOLDER, /* that the file lies under */
+    MATCHES_FILE,
+} glob_match;
+
+/* Segment by segment; ** stands for any number of folders. */
+static glob_match match_glob(const char *pattern, const char *path)
+{
+    if (!*pattern)
+        return *path ? MATCHES_FOLDER : MATCHES_FILE;
+    if (!*path)
+        return MATCHES_NOTHING;
+    const size_t pattern_size = strcspn(pattern, "/"), path_size = strcspn(path, "/");
+    const char *pattern_rest = pattern + pattern_size + (pattern[pattern_size] == '/');
+    const char *path_rest = path + path_size + (path[path_size] == '/');
+    if (view_equal((view){pattern, pattern_size}, VIEW("**"))) {
+        const glob_match here = match_glob(pattern_rest, path);
+        return here != MATCHES_NOTHING ? here : match_glob(pattern, path_rest);
+    }
+    char wanted[1025] = {0}, name[1025] = {0};
+    memcpy(wanted, pattern, MIN(pattern_size, sizeof wanted - 1));
+    memcpy(name, path, MIN(path_size, sizeof name - 1));
+    return fnmatch(wanted, name, 0) == 0 ? match_glob(pattern_rest, path_rest) : MATCHES_NOTHING;
+}
+
+static status add_entry(opened_source *source, store *st, const store_entry *entry, error *err)
+{
+    source_file *file;
+    const bool is_here = strcmp(store_name(st), ".") == 0;
+    const char *name =
+        is_here ? entry->path : location_join(&source->mem, store_name(st), entry->path);
+    CHECK(source_add_file(source, name, &file, err));
+    file->st = st;
+    file->path = entry->path;
+    file->size_bytes = entry->size_bytes;
+    return read_folder_values(source, entry->path, file, err);
+}
+
+/* `pattern` is "" for every file under the folder. */
+static status add_listed(opened_source *source, store *st, const char *pattern, error *err)
+{
+    store_listing listing;
+    const bool is_deep = !*pattern || strchr(pattern, '/') || strstr(pattern, "**");
+    store_list_options options = {.recursive = is_deep, .follow_links = true};
+    CHECK(store_list(st, &options, &source->mem, &listing, err));
+    for (size_t i = 0; i < listing.count && !options.recursive; i++) {
+        options.recursive = listing.entries[i].is_folder && !is_hidden(listing.entries[i].path) &&
+                            match_glob(pattern, listing.entries[i].path) != MATCHES_NOTHING;
+        if (options.recursive)
+            CHECK(store_list(st, &options, &source->mem, &listing, err));
+    }
+    for (size_t i = 0; i < listing.count; i++) {
+        const store_entry *entry = &listing.entries[i];
+        const glob_match match =
+            entry->is_folder ? MATCHES_NOTHING : match_glob(pattern, entry->path);
+        /* Its folder holds replaced and deleted rows as well. */
+        if (match == MATCHES_FOLDER && strstr(entry->path, "/_delta_log/"))
+            return FAIL(err, ERR_USAGE, "%s holds a table, at %.*s; name the table itself",
+                        store_name(st), (int)(strstr(entry->path, "/_delta_log/") - entry->path),
+                        entry->path);
+        if (match == MATCHES_NOTHING || (is_hidden(entry->path) && !is_hidden(pattern)))
+            continue;
+        const bool is_chosen =
+            source->settings.format != FORMAT_DETECT ||
+            (match == MATCHES_FILE && !view_ends_with(view_of(pattern), VIEW("*")));
+        if (may_hold_data(entry->path) || is_chosen)
+            CHECK(add_entry(source, st, entry, err));
+        else
+            runtime_warn(source->rt, "%s: passed over %s, which is not named like a data file",
+                         store_name(st), view_quote(view_of(entry->path)).text);
+    }
+    return OK;
+}
+
+static bool has_wildcard(const char *location)
+{
+    /* In a URL, a question mark starts the query. */
+    const size_t plain = strcspn(location, "*[?");
+    return location[plain] && !(location[plain] == '?' && location_is_url(location));
+}
+
+static status add_glob(opened_source *source, const char *location, error *err)
+{
+    const char *folder = location, *pattern = NULL, *name;
+    while (has_wildcard(folder)) {
+        CHECK(location_split(&source->mem, folder, &folder, &name, err));
+        CHECK_ALLOC(pattern = pattern ? arena_printf(&source->mem, "%s/%s", name, pattern) : name);
+    }
+    store *st;
+    CHECK(open_store(source, folder, &st, err));
+    return add_listed(source, st, pattern, err);
+}
+
+static status add_folder(opened_source *source, const char *location, error *err)
+{
+    store *st;
+    store_entry log;
+    CHECK(open_store(source, location, &st, err));
+    const status rc = store_stat(st, "_delta_log", &log, err);
+    if (rc == ERR_NOT_FOUND && source->settings.format != FORMAT_TABLE)
+        return add_listed(source, st, "", err);
+    if (rc != ERR_NOT_FOUND)
+        CHECK(rc);
+    source_file *file;
+    CHECK(source_add_file(source, store_name(st), &file, err));
+    file->st = st;
+    file->format = FORMAT_TABLE;
+    return OK;
+}
+
+/* ---- Single files ---- */
+
+static bool is_pipe(const char *location)
+{
+    struct stat info;
+    /* /dev/stdin may lead to a file that has no name, or that has been read in part. */
+    return !location_is_url(location) && stat(location, &info) == 0 && !S_ISDIR(info.st_mode) &&
+           (!S_ISREG(info.st_mode) || view_starts_with(view_of(location), VIEW("/dev/fd/")));
+}
+
+static status add_stream(opened_source *source, const char *path, error *err)
+{
+    for (size_t i = 0; !path && i < source->file_count; i++)
+        if (!source->files[i].st && !source->files[i].path)
+            return FAIL(err, ERR_USAGE, "standard input can be named only once");
+    source_file *file;
+    const char *name = path ? arena_copy(&source->mem, view_of(path)) : "standard input";
+    CHECK(source_add_file(source, name, &file, err));
+    file->path = path ? name : NULL;
+    return OK;
+}
+
+/* Files of one folder share its store, and so its connections. */
+static status open_parent(opened_source *source, const char *folder, store **out, error *err)
+{
+    *out = source->store_count ? source->stores[source->store_count - 1] : NULL;
+    return *out && strcmp(store_name(*out), folder) == 0 ? OK
+                                                         : open_store(source, folder, out, err);
+}
+
+static status add_existing(opened_source *source, const char *location, const char *root,
+                           error *err)
+{
+    const char *folder, *name, *below_root = NULL;
+    store *st;
+    store_entry entry;
+    const view text = view_of(location);
+    if (view_ends_with(text, VIEW("/")) || view_ends_with(text, VIEW(".")) ||
+        location_split(&source->mem, location, &folder, &name, err) != OK)
+        return add_folder(source, location, err);
+    CHECK(open_parent(source, folder, &st, err));
+    CHECK(store_stat(st, name, &entry, err));
+    if (entry.is_folder)
+        return add_folder(source, location, err);
+    if (source->settings.format == FORMAT_TABLE)
+        return FAIL(err, ERR_USAGE, "%s is a file, not a table; check --source-format", name);
+    source_file *file;
+    CHECK(source_add_file(source, location_redact(&source->mem, location), &file, err));
+    file->st = st;
+    file->path = name;
+    file->size_bytes = entry.size_bytes;
+    if (root)
+        CHECK(location_relative(&source->mem, root, location, &below_root, err));
+    return below_root ? read_folder_values(source, below_root, file, err) : OK;
+}
+
+status source_add_location(opened_source *source, const char *location, const char *root,
+                           error *err)
+{
+    if (strcmp(location, "-") == 0 || strcmp(location, "/dev/stdin") == 0)
+        return add_stream(source, NULL, err);
+    if (is_pipe(location))
+        return add_stream(source, location, err);
+    const size_t files_before = source->file_count;
+    status rc = add_existing(source, location, root, err);
+    const bool exists = rc == OK && source->file_count > files_before;
+    if ((rc == OK || rc == ERR_NOT_FOUND) && !exists && has_wildcard(location))
+        rc = add_glob(source, location, err);
+    if (rc != ERR_NOT_FOUND && (rc != OK || source->file_count > files_before))
+        return rc;
+    const char *name = location_redact(&source->mem, location);
+    CHECK_ALLOC(name);
+    if (rc == ERR_NOT_FOUND)
+        return FAIL(err, ERR_NOT_FOUND, "the source %s does not exist; check its path", name);
+    return FAIL(err, ERR_NOT_FOUND, "no data files were found at %s; check its path", name);
+}

@@ -1,0 +1,280 @@
+/* Opens a source's files, and presents their rows under the united columns. */
+#include "engine/source/source_file.h"
+#include "format/base/memory.h"
+#include "format/column/cast.h"
+
+#include <xxhash.h>
+
+#define HASHED_BYTES (4 * MIB)
+
+/* ---- Reading ---- */
+
+/* Stands between a file and the sink. */
+typedef struct {
+    const opened_source *source;
+    const source_file *file;
+    size_t unit;
+    unsigned worker;
+    const bool *wanted;
+    const row_sink *sink;
+} relay;
+
+static batch_place relay_place(const relay *r, const batch_place *place)
+{
+    batch_place moved = *place;
+    moved.unit = r->unit;
+    moved.worker = r->worker;
+    if (!r->source->ready)
+        moved.file_index = (size_t)(r->file - r->source->files);
+    return moved;
+}
+
+static status widen_column(const relay *r, size_t index, vector *v, const batch_place *place,
+                           vector **out, error *err)
+{
+    const field *from = &r->file->fields[index], *to = &r->source->fields[r->file->columns[index]];
+    const cast_options options = {.zone = r->source->settings.context.zone};
+    cast_report report = {0};
+    const status rc = vector_cast(v, &from->type, &to->type, &options, out, &report, err);
+    if (rc != ERR_DATA)
+        return rc;
+    if (wanted_columns_find(&r->source->settings.secrets, view_of(to->name)))
+        error_set(err, rc, "the masked value does not fit %s", type_name(&to->type).text);
+    error_add_context(err, "column %s", view_quote(view_of(to->name)).text);
+    batch_place_add_context(place, report.bad_row, err);
+    return rc;
+}
+
+/* Gives the columns that the file lacks their folder's value, or NULL. */
+static status fill_columns(const relay *r, bool as_text, batch *rows, error *err)
+{
+    const data_type string = type_of(TYPE_STRING);
+    for (size_t column = 0; column < rows->column_count; column++) {
+        if (rows->columns[column] || (!as_text && r->wanted && !r->wanted[column]))
+            continue;
+        value constant = NULL_VALUE;
+        for (size_t i = 0; i < r->file->folder_count; i++) {
+            const folder_value *folder = &r->file->folders[i];
+            if (folder->column == column && !cell_is_null(&folder->text))
+                constant = as_text ? (value){.bytes = cell_view(&folder->text)}
+                                   : vector_value(folder->value, 0);
+        }
+        CHECK(vector_new_constant(as_text ? &string : &r->source->fields[column].type, &constant,
+                                  rows->rows, &rows->columns[column], err));
+    }
+    return OK;
+}
+
+static status relay_rows(void *context, const batch *rows, const batch_place *place, error *err)
+{
+    status rc = OK;
+    const relay *r = context;
+    const batch_place moved = relay_place(r, place);
+    batch united = {0};
+    TRY(batch_init(&united, r->source->rows.columns.count, rows->rows, err));
+    for (size_t i = 0; i < r->file->field_count; i++) {
+        const size_t column = r->file->columns[i];
+        if (rows->columns[i] && (!r->wanted || r->wanted[column]))
+            TRY(widen_column(r, i, rows->columns[i], place, &united.columns[column], err));
+    }
+    TRY(fill_columns(r, false, &united, err));
+    TRY(r->sink->on_rows(r->sink->context, &united, &moved, err));
+done:
+    batch_release(&united);
+    return rc;
+}
+
+static status relay_rejects(void *context, const batch *as_text, const vector *reasons,
+                            const batch_place *place, error *err)
+{
+    status rc = OK;
+    const relay *r = context;
+    const batch_place moved = relay_place(r, place);
+    batch united = {0};
+    TRY(batch_init(&united, r->source->rows.columns.count, as_text->rows, err));
+    for (size_t i = 0; i < r->file->field_count; i++)
+        if (as_text->columns[i])
+            united.columns[r->file->columns[i]] = vector_retain(as_text->columns[i]);
+    TRY(fill_columns(r, true, &united, err));
+    TRY(r->sink->on_rejects(r->sink->context, &united, reasons, &moved, err));
+done:
+    batch_release(&united);
+    return rc;
+}
+
+static source_file *file_of_unit(const opened_source *source, size_t unit)
+{
+    size_t low = 0, high = source->file_count - 1;
+    while (low < high) {
+        const size_t middle = (low + high) / 2;
+        if (unit < source->files[middle].first_unit + source->files[middle].unit_count)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return &source->files[low];
+}
+
+static status read_unit(row_source *rows, size_t unit, unsigned worker, const bool *wanted,
+                        const row_sink *sink, error *err)
+{
+    opened_source *source = (opened_source *)rows;
+    source_file *file = file_of_unit(source, unit);
+    bool *wanted_fields = mem_alloc(file->field_count, sizeof(bool));
+    CHECK_ALLOC(wanted_fields);
+    for (size_t i = 0; i < file->field_count; i++)
+        wanted_fields[i] = !wanted || wanted[file->columns[i]];
+    relay r = {source, file, unit, worker, wanted, sink};
+    const row_sink relayed = {&r, relay_rows, sink->on_rejects ? relay_rejects : NULL, NULL};
+    const unit_request request = {unit - file->first_unit, worker, wanted_fields, &relayed};
+    const status rc = file->kind->read(source, file, &request, err);
+    mem_free(wanted_fields);
+    return rc;
+}
+
+/* ---- Opening ---- */
+
+static void destroy(row_source *rows)
+{
+    opened_source *source = (opened_source *)rows;
+    for (size_t i = 0; i < source->file_count; i++) {
+        source_file *file = &source->files[i];
+        if (file->state)
+            file->kind->release(file);
+        for (size_t folder = 0; folder < file->folder_count; folder++)
+            vector_release(file->folders[folder].value);
+        spooled_file_free(file->spooled);
+        arena_release(&file->mem);
+    }
+    for (size_t i = 0; i < source->store_count; i++)
+        store_close(source->stores[i]);
+    spool_free(source->spool);
+    mem_free(source->files);
+    mem_free(source->stores);
+    arena_release(&source->mem);
+    mem_free(source);
+}
+
+static status open_file(void *context, size_t index, unsigned worker, error *err)
+{
+    (void)worker;
+    static const file_kind *const kinds[] = {
+        [FORMAT_CSV] = &CSV_FILE,         [FORMAT_XLSX] = &CSV_FILE,
+        [FORMAT_JSON] = &JSON_FILE,       [FORMAT_JSON_LINES] = &JSON_FILE,
+        [FORMAT_PARQUET] = &PARQUET_FILE, [FORMAT_TABLE] = &TABLE_FILE};
+    opened_source *source = context;
+    source_file *file = &source->files[index];
+    CHECK(runtime_check_cancel(source->rt, err));
+    source_file_note(file, "format", "text");
+    if (file->format != FORMAT_TABLE)
+        CHECK(source_file_prepare(source, file, err));
+    else if (!file->st && !source->ready)
+        return FAIL(err, ERR_USAGE, "%s is not a table; check --source-format", file->name);
+    file->kind = kinds[file->format];
+    return file->kind->open(source, file, err);
+}
+
+static status count_rows(opened_source *source, error *err)
+{
+    row_source *rows = &source->rows;
+    rows->rows_are_exact = true;
+    for (source_file *file = source->files; file < source->files + source->file_count; file++) {
+        const bool is_empty = file->kind->is_text && file->field_count == 0;
+        if (is_empty && rows->columns.count == 0)
+            return FAIL(err, ERR_DATA, "%s is empty: it has no columns and no rows", file->name);
+        if (is_empty && file->rows == 0)
+            runtime_warn(source->rt, "%s is empty", file->name);
+        file->first_unit = rows->unit_count;
+        rows->unit_count += file->unit_count;
+        rows->row_estimate += file->rows;
+        rows->rows_are_exact &= file->rows_are_exact || is_empty;
+    }
+    return OK;
+}
+
+static status open_files(opened_source *source, const source_spec *spec, const source_hints *hints,
+                         error *err)
+{
+    CHECK(source_settings_make(spec->options, hints, &source->mem, &source->settings, err));
+    CHECK(spool_new(source->rt, source->settings.secrets.types.count > 0, &source->spool, err));
+    if (spec->ready) {
+        source_file *file;
+        CHECK(source_add_file(source, "the source", &file, err));
+        file->format = FORMAT_TABLE;
+    }
+    for (size_t i = 0; !spec->ready && i < spec->count; i++)
+        CHECK(source_add_location(source, spec->locations[i], spec->root, err));
+    if (source->file_count == 0)
+        return FAIL(err, ERR_USAGE, "no source was given; name a file, or - for standard input");
+    CHECK(runtime_parallel_for(source->rt, source->file_count, open_file, source, err));
+    CHECK(source_settle_columns(source, err));
+    return count_rows(source, err);
+}
+
+status source_open(runtime *rt, const source_spec *spec, const source_hints *hints,
+                   row_source **out, error *err)
+{
+    opened_source *source = mem_zalloc(1, sizeof *source);
+    CHECK_ALLOC(source);
+    source->rows = (row_source){.read_unit = read_unit, .destroy = destroy};
+    source->rt = rt;
+    source->ready = spec->ready;
+    const status rc = open_files(source, spec, hints, err);
+    if (rc == OK)
+        *out = &source->rows;
+    else
+        destroy(&source->rows);
+    return rc;
+}
+
+/* ---- What was found ---- */
+
+const char *source_date_format(const row_source *rows)
+{
+    const opened_source *source = (const opened_source *)rows;
+    const unsigned orders = source->settled_orders;
+    if (source->settings.date_format)
+        return source->settings.date_format;
+    const bool is_settled = orders == ORDER_DMY || orders == ORDER_MDY;
+    return is_settled && !source->settings.context.remembered.order
+               ? date_order_name((date_order)orders)
+               : NULL;
+}
+
+static status hash_file(const opened_source *source, const source_file *file, buffer *bytes,
+                        uint64_t *hash, error *err)
+{
+    *hash = XXH3_64bits_withSeed(&file->identity, sizeof file->identity, *hash);
+    for (size_t i = 0; i < file->folder_count; i++)
+        *hash = XXH3_64bits_withSeed(file->folders[i].text.data, file->folders[i].text.size, *hash);
+    for (uint64_t offset = 0; offset < file->size_bytes; offset += HASHED_BYTES) {
+        CHECK(runtime_check_cancel(source->rt, err));
+        CHECK(source_file_read(file, offset, HASHED_BYTES, bytes, err));
+        *hash = XXH3_64bits_withSeed(bytes->data, bytes->size, *hash);
+    }
+    return OK;
+}
+
+status source_fingerprint(row_source *rows, uint64_t *out, error *err)
+{
+    const opened_source *source = (const opened_source *)rows;
+    status rc = OK;
+    buffer bytes = {0};
+    *out = 0;
+    for (size_t i = 0; rc == OK && !source->ready && i < source->file_count; i++)
+        rc = hash_file(source, &source->files[i], &bytes, out, err);
+    buffer_release(&bytes);
+    return rc;
+}
+
+const source_fact *source_facts(const row_source *rows, size_t *count)
+{
+    const source_file *first = ((const opened_source *)rows)->files;
+    *count = first->fact_count;
+    return first->facts;
+}
+
+const char *source_column_spelling(const row_source *rows, size_t column)
+{
+    return ((const opened_source *)rows)->spellings[column];
+}

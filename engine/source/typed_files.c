@@ -1,0 +1,175 @@
+/* Sources that come with their types: Parquet files, tables, and rows that are ready. */
+#include "engine/exec/scan.h"
+#include "engine/log/snapshot.h"
+#include "engine/source/source_file.h"
+#include "format/base/memory.h"
+#include "format/parquet/reader.h"
+
+#include <xxhash.h>
+
+enum {
+    /* Later files are opened again for each read, so that descriptors do not run out. */
+    FILES_KEPT_OPEN = 64
+};
+
+/* A table's own rules and physical names do not travel with its rows. */
+static status take_fields(source_file *file, const schema *columns, error *err)
+{
+    CHECK_ALLOC(file->fields = ARENA_NEW(&file->mem, field, columns->count));
+    for (size_t i = 0; i < columns->count; i++) {
+        CHECK_ALLOC(file->fields[i].name =
+                        arena_copy(&file->mem, view_of(columns->fields[i].name)));
+        CHECK(type_copy(&columns->fields[i].type, &file->mem, &file->fields[i].type, err));
+    }
+    file->field_count = columns->count;
+    return OK;
+}
+
+/* ---- Parquet ---- */
+
+typedef struct {
+    byte_input *input;
+    parquet_file *footer;
+} parquet_handle;
+
+typedef struct {
+    parquet_handle kept;
+    atomic_bool has_warned;
+} parquet_source;
+
+static status handle_open(const source_file *file, parquet_handle *handle, error *err)
+{
+    CHECK(source_file_open_input(file, &handle->input, err));
+    return parquet_file_open(handle->input, NULL, &handle->footer, err);
+}
+
+static void handle_close(parquet_handle *handle)
+{
+    parquet_file_free(handle->footer);
+    byte_input_close(handle->input);
+    *handle = (parquet_handle){0};
+}
+
+static status open_parquet(opened_source *source, source_file *file, error *err)
+{
+    parquet_source *parquet = file->state = ARENA_NEW(&file->mem, parquet_source, 1);
+    CHECK_ALLOC(parquet);
+    CHECK(handle_open(file, &parquet->kept, err));
+    CHECK(take_fields(file, parquet_file_schema(parquet->kept.footer), err));
+    file->unit_count = parquet_file_group_count(parquet->kept.footer);
+    file->rows = parquet_file_rows(parquet->kept.footer);
+    file->rows_are_exact = true;
+    source_file_note(file, "format", "parquet");
+    if (file - source->files >= FILES_KEPT_OPEN)
+        handle_close(&parquet->kept);
+    return OK;
+}
+
+static status check_unchanged(const source_file *file, const parquet_file *footer, error *err)
+{
+    const data_type before = {TYPE_STRUCT, .children = {file->fields, file->field_count}};
+    const data_type now = {TYPE_STRUCT, .children = *parquet_file_schema(footer)};
+    if (parquet_file_group_count(footer) == file->unit_count && type_equal(&before, &now))
+        return OK;
+    return FAIL(err, ERR_IO, "%s changed while it was being read; load it once it is complete",
+                file->name);
+}
+
+static status send_group(runtime *rt, parquet_reader *reader, batch_place place,
+                         const row_sink *sink, error *err)
+{
+    for (;;) {
+        batch rows = {0};
+        CHECK(runtime_check_cancel(rt, err));
+        CHECK(parquet_reader_next(reader, &rows, err));
+        const size_t count = rows.rows;
+        const status rc = count > 0 ? sink->on_rows(sink->context, &rows, &place, err) : OK;
+        batch_release(&rows);
+        if (rc != OK || count == 0)
+            return rc;
+        place.first_position += count;
+    }
+}
+
+static status read_parquet(opened_source *source, source_file *file, const unit_request *request,
+                           error *err)
+{
+    status rc = OK;
+    parquet_source *parquet = file->state;
+    parquet_handle own = {0};
+    parquet_reader *reader = NULL;
+    if (!parquet->kept.footer) {
+        TRY(handle_open(file, &own, err));
+        TRY(check_unchanged(file, own.footer, err));
+    }
+    const parquet_file *footer = own.footer ? own.footer : parquet->kept.footer;
+    const parquet_request group = {.group = request->unit, .columns = request->wanted};
+    const batch_place place = {.origin = file->name,
+                               .first_position = parquet_group_first_row(footer, request->unit)};
+    TRY(parquet_reader_new(&reader, err));
+    TRY(parquet_reader_start(reader, footer, &group, err));
+    TRY(send_group(source->rt, reader, place, request->sink, err));
+    const size_t truncated = parquet_reader_truncated_column(reader);
+    if (truncated != NO_COLUMN && !atomic_exchange(&parquet->has_warned, true))
+        runtime_warn(source->rt, "%s: digits below a microsecond were dropped from column %s",
+                     file->name, view_quote(view_of(file->fields[truncated].name)).text);
+done:
+    parquet_reader_free(reader);
+    handle_close(&own);
+    return rc;
+}
+
+static void release_parquet(source_file *file)
+{
+    handle_close(&((parquet_source *)file->state)->kept);
+}
+
+const file_kind PARQUET_FILE = {open_parquet, read_parquet, release_parquet, .is_text = false};
+
+/* ---- Tables ---- */
+
+typedef struct {
+    snapshot *table;
+    row_source *scan;
+} table_source;
+
+static row_source *rows_of(const opened_source *source, const source_file *file)
+{
+    return source->ready ? source->ready : ((table_source *)file->state)->scan;
+}
+
+static status open_table(opened_source *source, source_file *file, error *err)
+{
+    table_source *state = file->state = ARENA_NEW(&file->mem, table_source, 1);
+    CHECK_ALLOC(state);
+    if (!source->ready) {
+        static const scan_options everything;
+        CHECK(snapshot_open(source->rt, file->st, NULL, &state->table, err));
+        CHECK(scan_open(source->rt, state->table, &everything, &state->scan, err));
+        const view id = view_of(state->table->table.metadata.id);
+        file->identity = XXH3_64bits_withSeed(id.data, id.size, (uint64_t)state->table->version);
+        source_file_note(file, "format", "delta");
+    }
+    const row_source *rows = rows_of(source, file);
+    file->unit_count = rows->unit_count;
+    file->rows = rows->row_estimate;
+    file->rows_are_exact = rows->rows_are_exact;
+    return take_fields(file, &rows->columns, err);
+}
+
+static status read_table(opened_source *source, source_file *file, const unit_request *request,
+                         error *err)
+{
+    row_source *rows = rows_of(source, file);
+    return rows->read_unit(rows, request->unit, request->worker, request->wanted, request->sink,
+                           err);
+}
+
+static void release_table(source_file *file)
+{
+    table_source *state = file->state;
+    row_source_free(state->scan);
+    snapshot_release(state->table);
+}
+
+const file_kind TABLE_FILE = {open_table, read_table, release_table, .is_text = false};

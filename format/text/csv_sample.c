@@ -1,0 +1,251 @@
+#include "format/text/csv_sample.h"
+
+#include "format/text/text_profile.h"
+
+enum {
+    /* Only this many columns are asked whether a row is the header. */
+    JUDGED_COLUMNS = 64,
+    JUDGED_ROWS = 50,
+};
+
+static size_t count_filled(const csv_record *r)
+{
+    size_t filled = 0;
+    for (size_t i = 0; i < r->cell_count; i++)
+        filled += cell_is_filled(&r->cells[i]);
+    return filled;
+}
+
+static sampled_record summarise(const csv_sample *sample, const csv_record *r,
+                                const wanted_columns *wanted)
+{
+    sampled_record summary = {
+        .offset = (size_t)(r->text.data - sample->stretch.text.data),
+        .line = r->line,
+        .fields = r->field_count,
+        .filled = count_filled(r),
+        .is_comment = view_starts_with(cell_view(&r->cells[0]), VIEW("#")),
+        .is_faulty = r->fault != CSV_SOUND,
+        .starts_empty = !cell_is_filled(&r->cells[0]),
+    };
+    const view text = view_trim(r->text);
+    summary.is_phrase = memchr(text.data, ' ', text.size) || memchr(text.data, ':', text.size) ||
+                        view_starts_with(text, VIEW("--")) || view_starts_with(text, VIEW("=="));
+    if (sample->count < SAMPLE_TOP_RECORDS)
+        for (size_t i = 0; i < MIN(r->cell_count, (size_t)JUDGED_COLUMNS); i++)
+            summary.known_names +=
+                wanted_columns_find(wanted, spelling_trim(cell_view(&r->cells[i]))) != NULL;
+    return summary;
+}
+
+static size_t count_of_width(const csv_sample *sample, size_t first, size_t width)
+{
+    size_t count = 0;
+    for (size_t i = first; i < sample->count; i++)
+        count += sample->records[i].fields == width && !sample->records[i].is_faulty;
+    return count;
+}
+
+static void measure_width(csv_sample *sample)
+{
+    sample->width = 1;
+    sample->regular = sample->irregular = 0;
+    for (size_t i = 0; i < sample->count && sample->dialect.is_ragged; i++)
+        sample->width = MAX(sample->width, sample->records[i].fields);
+    for (size_t i = 0; i < sample->count && sample->dialect.is_ragged; i++)
+        sample->records[i].fields = sample->width;
+
+    for (size_t i = 0; i < MIN(sample->count, (size_t)SAMPLE_TOP_RECORDS); i++) {
+        const size_t fields = sample->records[i].fields;
+        const size_t count = fields > 1 ? count_of_width(sample, i, fields) : 0;
+        if (count > sample->regular) {
+            sample->width = fields;
+            sample->regular = count;
+            sample->irregular = sample->count - i - count;
+        }
+    }
+}
+
+status csv_sample_take(csv_sample *sample, const wanted_columns *wanted, error *err)
+{
+    CHECK(csv_start(sample->scanner, &sample->dialect, sample->stretch, err));
+    sample->count = 0;
+    bool follows_blank = false;
+    while (sample->count < SAMPLE_RECORDS) {
+        const csv_record *r;
+        CHECK(csv_next_record(sample->scanner, &r, err));
+        if (!r)
+            break;
+        sampled_record summary = summarise(sample, r, wanted);
+        summary.follows_blank = follows_blank;
+        follows_blank = summary.filled == 0;
+        if (summary.filled > 0)
+            sample->records[sample->count++] = summary;
+    }
+    measure_width(sample);
+    return OK;
+}
+
+status csv_sample_revisit(csv_sample *sample, size_t index, const csv_record **out, error *err)
+{
+    const sampled_record *first = &sample->records[index];
+    text_stretch rest = sample->stretch;
+    rest.text = view_slice(rest.text, first->offset, rest.text.size - first->offset);
+    rest.stop = sample->records[sample->count - 1].offset + 1 - first->offset;
+    rest.first_line = first->line;
+    CHECK(csv_start(sample->scanner, &sample->dialect, rest, err));
+    CHECK(csv_next_record(sample->scanner, out, err));
+    return *out ? OK : FAIL(err, ERR_DATA, "line %llu cannot be read", (long long)first->line);
+}
+
+status csv_sample_next_row(csv_sample *sample, size_t fields, const csv_record **out, error *err)
+{
+    do {
+        CHECK(csv_next_record(sample->scanner, out, err));
+    } while (*out && ((*out)->fault != CSV_SOUND || count_filled(*out) == 0 ||
+                      ((*out)->field_count != fields && !sample->dialect.is_ragged)));
+    return OK;
+}
+
+/* ---- Which record is the header ---- */
+
+typedef enum {
+    ROW_UNDECIDED,
+    ROW_IS_HEADER,
+    ROW_IS_DATA,
+} row_verdict;
+
+typedef struct {
+    uint32_t top_class;
+    uint32_t class_below; /* of the last value that was not text */
+    size_t typed_below, text_below;
+} judged_column;
+
+/* Text followed by consecutive years, as a pivot table is headed. */
+static bool lists_years(const csv_record *r)
+{
+    size_t years = 0;
+    int64_t previous = 0;
+    for (size_t i = 1; i < r->cell_count; i++) {
+        int64_t year;
+        if (parse_int64(view_trim(cell_view(&r->cells[i])), &year) != PARSE_OK)
+            continue;
+        if (year < 1900 || year > 2100 || (years > 0 && year != previous + 1))
+            return false;
+        previous = year;
+        years++;
+    }
+    return years >= 2 && text_class_of(cell_view(&r->cells[0])) != SEEN_NUMBER;
+}
+
+static row_verdict weigh_columns(const judged_column *columns, size_t count)
+{
+    size_t contrasts = 0, typed_tops = 0;
+    for (size_t i = 0; i < count; i++) {
+        const judged_column *c = &columns[i];
+        if (c->top_class && c->typed_below > 2 * c->text_below && c->top_class != c->class_below)
+            contrasts++;
+        /* A number above words is a name. */
+        else if (c->top_class > SEEN_TEXT && (c->typed_below > 0 || c->text_below == 0))
+            typed_tops++;
+    }
+    if (typed_tops == 0)
+        return contrasts ? ROW_IS_HEADER : ROW_UNDECIDED;
+    return contrasts && columns[0].top_class <= SEEN_TEXT ? ROW_IS_HEADER : ROW_IS_DATA;
+}
+
+/* A header is of another kind than the values below it. */
+static status judge_row(csv_sample *sample, size_t index, row_verdict *out, error *err)
+{
+    const csv_record *r;
+    CHECK(csv_sample_revisit(sample, index, &r, err));
+    *out = ROW_IS_HEADER;
+    if (sample->records[index].known_names * 2 > MIN(r->cell_count, (size_t)JUDGED_COLUMNS) ||
+        lists_years(r))
+        return OK;
+    judged_column columns[JUDGED_COLUMNS] = {0};
+    const size_t count = MIN(r->cell_count, (size_t)JUDGED_COLUMNS);
+    for (size_t i = 0; i < count; i++)
+        columns[i].top_class = text_class_of(cell_view(&r->cells[i]));
+    for (size_t row = 0; row < JUDGED_ROWS; row++) {
+        CHECK(csv_sample_next_row(sample, sample->width, &r, err));
+        if (!r)
+            break;
+        for (size_t i = 0; i < MIN(count, r->cell_count); i++) {
+            const uint32_t class = text_class_of(cell_view(&r->cells[i]));
+            columns[i].text_below += class == SEEN_TEXT;
+            columns[i].typed_below += class > SEEN_TEXT;
+            columns[i].class_below = class > SEEN_TEXT ? class : columns[i].class_below;
+        }
+    }
+    *out = weigh_columns(columns, count);
+    return OK;
+}
+
+/* The first of the fullest records: titles have fewer values, and so may rows. */
+static size_t find_fullest(const csv_sample *sample)
+{
+    size_t fullest = 0, most = 0;
+    for (size_t i = 0; i < MIN(sample->count, (size_t)SAMPLE_TOP_RECORDS); i++) {
+        const sampled_record *r = &sample->records[i];
+        /* An index column has no name. */
+        const size_t filled = r->filled + (r->starts_empty && r->filled + 1 == r->fields);
+        const bool is_remark = r->is_comment && r->filled < sample->width;
+        if (filled > most && !is_remark &&
+            (r->fields == sample->width || r->filled == sample->width)) {
+            fullest = i;
+            most = filled;
+        }
+    }
+    return fullest;
+}
+
+static size_t find_best_named(const csv_sample *sample)
+{
+    size_t best = 0;
+    for (size_t i = 1; i < MIN(sample->count, (size_t)SAMPLE_TOP_RECORDS); i++)
+        if (sample->records[i].known_names > sample->records[best].known_names)
+            best = i;
+    return best;
+}
+
+/* Whether the record is plainly no header, given that the one at `fullest` could be. */
+static bool is_title(const csv_sample *sample, size_t index, size_t fullest)
+{
+    const sampled_record *r = &sample->records[index];
+    bool is_set_apart = false;
+    for (size_t i = index + 1; i <= fullest; i++)
+        is_set_apart |= sample->records[i].follows_blank;
+    if (r->known_names == r->filled)
+        return false;
+    if (r->is_comment || (is_set_apart && r->filled < sample->records[fullest].filled))
+        return true;
+    return r->filled == 1 && fullest + 1 < sample->count && sample->regular > sample->irregular &&
+           (r->is_phrase || (r->fields == sample->width && sample->width > 2));
+}
+
+status csv_sample_find_header(csv_sample *sample, bool may_skip, size_t *index,
+                              bool *looks_like_data, error *err)
+{
+    const size_t named = find_best_named(sample);
+    const sampled_record *best = &sample->records[named];
+    size_t candidate = may_skip ? find_fullest(sample) : 0;
+    if (may_skip && best->known_names * 2 > best->filled &&
+        best->filled >= sample->records[0].filled && (sample->width > 1 || best->follows_blank))
+        candidate = named;
+
+    row_verdict verdict;
+    CHECK(judge_row(sample, candidate, &verdict, err));
+    *index = 0;
+    if (verdict == ROW_IS_HEADER && (candidate == 0 || sample->records[0].filled <= sample->width))
+        *index = candidate;
+    while (*index < candidate && is_title(sample, *index, candidate))
+        ++*index;
+    if (*index > 0 && *index == candidate && verdict == ROW_IS_DATA &&
+        !sample->records[*index - 1].is_comment)
+        --*index;
+    if (*index != candidate)
+        CHECK(judge_row(sample, *index, &verdict, err));
+    *looks_like_data = verdict == ROW_IS_DATA;
+    return OK;
+}

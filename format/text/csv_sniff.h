@@ -1,0 +1,49 @@
+/* Works out from its first lines how a delimited file is written and what its columns are called.
+ */
+#ifndef FORMAT_TEXT_CSV_SNIFF_H
+#define FORMAT_TEXT_CSV_SNIFF_H
+
+#include "format/text/csv_scan.h"
+#include "format/text/wanted_columns.h"
+
+typedef enum {
+    HEADER_DETECT,
+    HEADER_PRESENT,
+    HEADER_ABSENT,
+} header_choice;
+
+/* What is known beforehand. */
+typedef struct {
+    /* Its quote, escape, null_text, is_ragged and counts_records are kept, and its delimiter unless
+     * that is 0. */
+    csv_dialect dialect;
+    char likely_delimiter; /* by the file's name; 0: a comma */
+    header_choice header;
+    bool is_header_first; /* no title lines are looked for */
+    const wanted_columns *wanted;
+} csv_givens;
+
+typedef struct {
+    csv_dialect dialect;
+    /* One for each of dialect.column_count; NULL where the header has none. */
+    const char **names;
+    bool has_header;
+    /* The first column has no name and counts the rows, as pandas and R write by default. */
+    bool has_row_numbers;
+    uint64_t header_line;
+    size_t title_count; /* records passed over above the header */
+    size_t data_offset; /* in the head */
+    uint64_t data_line;
+} csv_layout;
+
+/* `head` is the start of the table's text. A head with nothing in it gives no columns. Errors start
+ * with "line N: ". The layout lives in `mem`. */
+MUST_CHECK status csv_sniff(text_stretch head, const csv_givens *givens, arena *mem,
+                            csv_layout *out, error *err);
+
+/* Whether `last_line`, the file's last, looks like a row of totals for the rows that start `head`.
+ */
+MUST_CHECK status csv_is_total_row(const csv_dialect *dialect, text_stretch head, view last_line,
+                                   bool *out, error *err);
+
+#endif

@@ -1,0 +1,117 @@
+/* Recognises the row of totals that a report has below its data. */
+#include "format/text/csv_sniff.h"
+#include "format/text/text_profile.h"
+
+#include <math.h>
+
+enum {
+    SUMMED_COLUMNS = 64
+};
+
+typedef struct {
+    size_t label_column;
+    bool has_gap;
+    bool is_sum[SUMMED_COLUMNS];
+    /* The stated sum less the values met so far. */
+    double remainders[SUMMED_COLUMNS][MARK_COUNT];
+} total_row;
+
+static bool is_total_label(view text)
+{
+    static const char *const labels[] = {"total",  "totals", "grand total",
+                                         "sum",    "summe",  "gesamt",
+                                         "totale", "totaal", "gesamtergebnis"};
+    text.size -= view_ends_with(text, VIEW(":"));
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        if (view_equal_fold(text, view_of(labels[i])))
+            return true;
+    return false;
+}
+
+static double number_or_nan(view text, decimal_mark mark)
+{
+    spelled_number number;
+    double real;
+    return spelling_read_number(text, mark, &number) &&
+                   parse_double(number.plain, &real) == PARSE_OK
+               ? real
+               : NAN;
+}
+
+/* A label, then nothing but numbers and gaps. */
+static bool read_total_row(const csv_record *r, total_row *total)
+{
+    bool has_label = false, has_sum = false;
+    for (size_t i = 0; i < MIN(r->cell_count, (size_t)SUMMED_COLUMNS); i++) {
+        const view text = spelling_trim(cell_view(&r->cells[i]));
+        if (text.size == 0) {
+            total->has_gap = true;
+        } else if (!has_label) {
+            has_label = is_total_label(text);
+            total->label_column = i;
+            if (!has_label)
+                return false;
+        } else if (text_class_of(text) == SEEN_NUMBER) {
+            has_sum = total->is_sum[i] = true;
+            for (size_t mark = 0; mark < MARK_COUNT; mark++)
+                total->remainders[i][mark] = number_or_nan(text, (decimal_mark)mark);
+        } else {
+            return false;
+        }
+    }
+    return has_sum;
+}
+
+static void subtract_row(const csv_record *r, total_row *total)
+{
+    for (size_t i = 0; i < MIN(r->cell_count, (size_t)SUMMED_COLUMNS); i++) {
+        const view text = spelling_trim(cell_view(&r->cells[i]));
+        for (size_t mark = 0; mark < MARK_COUNT && total->is_sum[i] && text.size > 0; mark++)
+            total->remainders[i][mark] -= number_or_nan(text, (decimal_mark)mark);
+    }
+}
+
+static status weigh_total_row(csv_scanner *s, total_row *total, bool *out, error *err)
+{
+    size_t rows = 0, typed_labels = 0;
+    for (;;) {
+        const csv_record *r;
+        CHECK(csv_next_record(s, &r, err));
+        if (!r)
+            break;
+        if (r->cell_count <= total->label_column || r->text.size < r->cell_count)
+            continue;
+        const view label = spelling_trim(cell_view(&r->cells[total->label_column]));
+        if (is_total_label(label))
+            continue;
+        rows++;
+        typed_labels += text_class_of(label) > SEEN_TEXT;
+        subtract_row(r, total);
+    }
+    bool adds_up = false;
+    for (size_t i = 0; i < SUMMED_COLUMNS; i++)
+        for (size_t mark = 0; mark < MARK_COUNT; mark++)
+            adds_up |= total->is_sum[i] && fabs(total->remainders[i][mark]) < 0.005;
+    *out = (rows > 0 && typed_labels == rows) ||
+           (rows > 1 && (s->stretch.is_final ? adds_up : total->has_gap));
+    return OK;
+}
+
+status csv_is_total_row(const csv_dialect *dialect, text_stretch head, view last_line, bool *out,
+                        error *err)
+{
+    status rc = OK;
+    csv_scanner scanner = {0};
+    total_row total = {0};
+    const csv_record *r;
+    *out = false;
+    TRY(csv_start(&scanner, dialect, (text_stretch){last_line, last_line.size, true}, err));
+    TRY(csv_next_record(&scanner, &r, err));
+    if (r && read_total_row(r, &total)) {
+        TRY(csv_start(&scanner, dialect, head, err));
+        TRY(weigh_total_row(&scanner, &total, out, err));
+    }
+done:
+    csv_release(&scanner);
+    return rc;
+}

@@ -1,0 +1,91 @@
+/* What all the values of a text column have shown, and the type and conventions that follow.
+ *
+ * A profile only ever gains, so parts of a file can be profiled apart and merged in any order. A
+ * zeroed profile has seen nothing. */
+#ifndef FORMAT_TEXT_TEXT_PROFILE_H
+#define FORMAT_TEXT_TEXT_PROFILE_H
+
+#include "format/text/cell.h"
+#include "format/text/spelling.h"
+
+enum {
+    SEEN_TEXT = 1 << 0,
+    SEEN_NUMBER = 1 << 1,
+    SEEN_BOOLEAN = 1 << 2,
+    SEEN_DATE = 1 << 3,
+    SEEN_CLASSES = SEEN_TEXT | SEEN_NUMBER | SEEN_BOOLEAN | SEEN_DATE,
+    /* NULL among numbers, booleans or dates, but text among text: "", or null. */
+    SEEN_FILLER = 1 << 4,
+
+    SEEN_CODE = 1 << 5, /* digits that would not survive as a number: 007, +4412345678 */
+    SEEN_ONLY_POINT = 1 << 6,
+    SEEN_ONLY_COMMA = 1 << 7,
+    SEEN_DOUBTFUL_POINT = 1 << 8, /* 1.234 */
+    SEEN_DOUBTFUL_COMMA = 1 << 9, /* 1,234 */
+
+    SEEN_TRUE = 1 << 10,
+    SEEN_FALSE = 1 << 11,
+    SEEN_SURE_BOOLEAN = 1 << 12, /* unlike F, N or NO, which may be a sex, a bearing or Norway */
+
+    SEEN_TIME = 1 << 13,
+    SEEN_NOT_MIDNIGHT = 1 << 14,
+    SEEN_NANOSECONDS = 1 << 15,
+    SEEN_SHORT_YEAR = 1 << 16,
+    SEEN_DOTTED_DATE = 1 << 17,  /* 01.02.2024 */
+    SEEN_SLASHED_DATE = 1 << 18, /* 01/02/2024 or 01-02-2024 */
+};
+
+/* What the numbers need when they are read with one decimal mark. */
+typedef struct {
+    uint8_t traits;
+    uint8_t integer_digits;
+    uint8_t scale, exact_scale; /* as written, and without trailing zeros */
+    uint8_t integer_bits;       /* besides the sign */
+} number_needs;
+
+typedef struct {
+    uint32_t seen;
+    uint8_t boolean_families; /* a bit for each */
+    uint8_t orders_ruled_out;
+    number_needs numbers[MARK_COUNT];
+} text_profile;
+
+/* How a file's values are to be looked at. */
+typedef struct {
+    date_format dates;
+    /* A quoted NULL or \N is then no different from a bare one, among values that are not text. */
+    bool quotes_say_nothing;
+} text_manner;
+
+/* Whether a trimmed value stands for NULL in a column that is not text. */
+bool text_is_filler(view text, const text_manner *manner);
+
+void text_profile_add(text_profile *p, view text, const text_manner *manner);
+/* For a value known to be a string, as in JSON: it can still be a date, or NaN. */
+void text_profile_add_string(text_profile *p, view text, const text_manner *manner);
+/* With `may_stop`, it returns as soon as the column can only be text. */
+void text_profile_add_cells(text_profile *p, cell_column cells, const text_manner *manner,
+                            bool may_stop);
+void text_profile_merge(text_profile *p, const text_profile *other);
+
+/* True once no later value can make it anything but text. */
+static inline bool text_profile_is_text(const text_profile *p)
+{
+    const uint32_t classes = p->seen & SEEN_CLASSES;
+    return (p->seen & (SEEN_TEXT | SEEN_CODE)) || (classes & (classes - 1));
+}
+
+/* The one of SEEN_CLASSES that a value is in, with codes as numbers; 0 for a filler. */
+uint32_t text_class_of(view text);
+
+/* The bits of number_needs.traits. */
+enum {
+    NUMBER_HAS_FRACTION = 1 << 0, /* or an exponent */
+    NUMBER_IS_SPECIAL = 1 << 1,
+    NUMBER_TOO_PRECISE = 1 << 2, /* for a double */
+    NUMBER_HAS_MARK = 1 << 3,
+    NUMBER_HAS_GROUPS = 1 << 4,
+    NUMBER_IS_DOUBTFUL = 1 << 5,
+};
+
+#endif

@@ -1,0 +1,48 @@
+/* Decides, once for a column, how its text is read and what type it has. */
+#ifndef FORMAT_TEXT_TEXT_READING_H
+#define FORMAT_TEXT_TEXT_READING_H
+
+#include "format/text/text_profile.h"
+
+/* What is known from outside the column, the weightiest first. */
+typedef struct {
+    text_manner manner;
+    const time_zone *zone;
+    bool is_mark_given;
+    decimal_mark given_mark;
+    date_format remembered;
+    /* What other columns have settled: those of the same file, then those of the other files. */
+    uint32_t file_evidence, source_evidence;
+    /* The orders that the same column's values in other files rule out. */
+    unsigned orders_ruled_out_elsewhere;
+    char delimiter; /* a hint at the writer's language */
+} text_context;
+
+/* The conventions of one column in one file. */
+typedef struct {
+    text_manner manner;
+    const time_zone *zone;
+    decimal_mark mark;
+    /* Nothing settled the mark, so a value such as 1.234 cannot be read. */
+    bool is_mark_open;
+    /* The orders still possible. A value that they read differently cannot be read. */
+    unsigned orders;
+    bool is_order_remembered;
+    /* Some value has more digits than a double keeps. */
+    bool may_lose_digits;
+} text_reading;
+
+/* What a column proves about its file's conventions, to be joined with |. */
+uint32_t text_evidence(const text_profile *p);
+
+text_reading text_reading_choose(const text_profile *p, const text_context *context);
+
+/* Adds one file's profile, as `reading` sees it, to the whole column's. */
+void text_profile_settle(text_profile *column, const text_profile *p, const text_reading *reading,
+                         const text_context *context);
+
+/* The type of a settled profile, or TYPE_NULL when it has no values. `wanted` (NULL: none) wins,
+ * unless `may_widen` is set and it is too narrow. */
+data_type text_profile_type(const text_profile *column, const data_type *wanted, bool may_widen);
+
+#endif
