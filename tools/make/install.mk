@@ -40,7 +40,7 @@ install: build/tblctl libraries
 	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libtbl.so"
 	@$(call install_output,$(LIBDIR)/pkgconfig/tbl.pc,sed -e 's|@LIBDIR@|$(LIBDIR)|' \
 		-e 's|@INCLUDEDIR@|$(INCLUDEDIR)|' -e 's|@VERSION@|$(VERSION)|' \
-		-e 's|@LIBRARIES@|$(LIBRARIES) -lstdc++|' tools/package/tbl.pc.in)
+		-e 's|@LIBRARIES@|$(LIBRARIES)|' tools/package/tbl.pc.in)
 	@$(call install_output,$(MAN_PAGE),build/tblctl manual)
 	@$(call install_output,$(BASH_COMPLETION),build/tblctl completion bash)
 	@$(call install_output,$(ZSH_COMPLETIONS)/_tblctl,build/tblctl completion zsh)
@@ -66,7 +66,7 @@ wheel: setup
 TEST_PACKAGES += pkg-config zsh groff-base
 TEST_PROGRAMS += libraries
 TEST_STEPS += test-api
-TEST_ALL_PACKAGES += dpkg-dev git ccache
+TEST_ALL_PACKAGES += dpkg-dev git
 TEST_ALL_STEPS += test-install
 
 .PHONY: test-api
@@ -75,3 +75,8 @@ test-api: build/tblctl libraries
 
 test-install: build/tblctl libraries
 	$(PYTEST) tests/install
+
+# At a release, records the interface that later versions must keep.
+.PHONY: record-abi
+record-abi: libraries
+	python3 tests/support/abi.py > tests/api/released.abi

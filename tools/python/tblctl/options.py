@@ -1,6 +1,6 @@
 """The keywords that functions take: tblctl's flags, with underscores for hyphens.
 
-Each class that is not made of others lists a struct of tbl.h, in its order.
+A class that names a struct of tbl.h lists that struct's fields, in their order.
 """
 
 from typing import TypedDict
@@ -9,6 +9,8 @@ from tblctl._structs import MaybeInt, Repeated, Text
 
 
 class Context(TypedDict, total=False):
+    """tbl_context_options"""
+
     threads: int
     memory: Text
     temp_dir: Text
@@ -17,12 +19,16 @@ class Context(TypedDict, total=False):
 
 
 class Output(TypedDict, total=False):
+    """tbl_output_options"""
+
     format: Text
     excel: bool
     force: bool
 
 
 class SourceFormat(TypedDict, total=False):
+    """tbl_source_options"""
+
     source_format: Text
     delimiter: Text
     encoding: Text
@@ -37,6 +43,8 @@ class SourceFormat(TypedDict, total=False):
 
 
 class Read(TypedDict, total=False):
+    """tbl_read_options"""
+
     version: MaybeInt
     timestamp: Text
     current: bool
@@ -49,6 +57,8 @@ class Read(TypedDict, total=False):
 
 
 class Write(TypedDict, total=False):
+    """tbl_write_options"""
+
     dry_run: bool
     raw: bool
     message: Text

@@ -1,0 +1,167 @@
+"""The Python package, over the checkout's shared library."""
+
+import ctypes
+import datetime as dt
+import gc
+import itertools
+import os
+import re
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import tblctl as tbl
+from support import abi
+from support.peers import delta_rows, unordered
+from tblctl import _library, _structs, options
+
+ROWS = [{"id": 1, "city": "Oslo"}, {"id": 2, "city": None}]
+DATA = pa.Table.from_pylist(ROWS)
+# Keywords that follow the flag's name and not the field's.
+FIELD_NAMES = {"source_format": "format", "null": "null_text"}
+
+
+def test_the_manuals_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (abi.ROOT / "spec" / "python.md").read_text()
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert len(delta_rows("dim")) == 3
+
+
+def test_option_classes_match_the_headers_structs():
+    layout = "\n".join(abi.header_lines())
+    classes = re.findall(r'class (\w+)\(TypedDict.*\n +"""(tbl_\w+)', open(options.__file__).read())
+    assert len(classes) >= 5
+    for name, struct in classes:
+        ours = _structs.struct_type(getattr(options, name))
+        offsets = dict(re.findall(rf"^field {struct} (\d+) .*?(\w+)$", layout, re.MULTILINE))
+        for field, _ in ours._fields_:
+            in_header = offsets[str(getattr(ours, field).offset)]
+            assert in_header in (field.rstrip("_"), FIELD_NAMES.get(field)), (struct, field)
+
+
+@pytest.mark.parametrize(
+    "make", [pa.table, pl.DataFrame, pa.Table.to_pandas, lambda data: duckdb.from_arrow(data)]
+)
+def test_takes_any_arrow_stream(table, make):
+    assert tbl.merge(table, make(DATA), key=["id"]).inserted == 2
+    assert unordered(delta_rows(table)) == unordered(ROWS)
+
+
+def test_rows_stay_on_their_version_and_outlive_their_handles(table, tmp_path):
+    many = pa.table({"id": range(30_000), "part": [i % 7 for i in range(30_000)]})
+    tbl.append(table, many, partition_by="part")
+    rows = tbl.scan(table, threads=3)
+    tbl.delete(table, where="id >= 0")
+    assert rows.count() == len(pl.DataFrame(rows)) == len(pd.DataFrame.from_arrow(rows)) == 30_000
+    assert pa.schema(rows).names == ["id", "part"]
+    assert tbl.append(tmp_path / "copy", rows).inserted == 30_000
+    reader = pa.RecordBatchReader.from_stream(rows)
+    del rows
+    gc.collect()
+    assert reader.read_all().sort_by("id") == many
+
+
+def test_python_values_become_flags(table, write_file, tmp_path):
+    source = write_file("in.csv", "1;x\n2;y\n")
+    renames = {"column1": "id", "column2": "a,b"}
+    first = tbl.merge(
+        table,
+        [source],
+        key="id",
+        header=False,
+        rename=renames,
+        scd2=True,
+        at=dt.datetime(2024, 3, 1, 12, tzinfo=dt.timezone(dt.timedelta(hours=2))),
+        retry_for=dt.timedelta(seconds=5),
+    )
+    assert first["version"] == 0 and "2" in str(first)
+    rows = pa.table(tbl.scan(table, version=0, limit=1, columns=["a,b", "valid_from"]))
+    assert rows.to_pylist() == [
+        {"a,b": "x", "valid_from": dt.datetime(2024, 3, 1, 10, 0, 0, 0, dt.UTC)}
+    ]
+    assert tbl.export(table, tmp_path / "out.csv", where="id = 2", excel=True).rows == 1
+    assert tbl.describe(table).scd2
+    assert tbl.history(table).count() == tbl.files(table).count() == 1
+
+
+def test_each_failure_has_its_exception(table):
+    with pytest.raises(tbl.TableError):
+        tbl.scan(table)
+    tbl.append(table, DATA, key="id")
+    with pytest.raises(tbl.DataError, match="id = "):
+        tbl.append(table, DATA)
+    with pytest.raises(tbl.UsageError, match="city"):
+        tbl.update(table, set={"ctiy": "'x'"})
+    with pytest.raises(TypeError, match="did you mean 'snapshot'"):
+        tbl.merge(table, DATA, snapshto=True)
+    with pytest.raises(TypeError, match="dry_run"):
+        tbl.merge(table, DATA, dry_run="no")
+    with pytest.raises(ValueError, match="NUL"):
+        tbl.delete(table, where="id > 0\0 AND false")
+    with pytest.raises(TypeError, match="not dict"):
+        tbl.append(table, ROWS)
+    with pytest.raises(pa.ArrowInvalid, match="zero"):
+        pa.table(tbl.scan(table, where="1 / (id - 1) > 0"))
+    assert tbl.describe(table).version == 0
+
+
+def test_a_failing_stream_commits_nothing(table):
+    def batches():
+        yield from DATA.to_batches()
+        raise RuntimeError("the feed broke")
+
+    with pytest.raises(tbl.TableError, match="the feed broke"):
+        tbl.append(table, pa.RecordBatchReader.from_batches(DATA.schema, batches()))
+    assert not os.path.exists(table)
+
+
+def test_warnings_point_at_the_caller(table):
+    with pytest.warns(tbl.TblWarning, match="microsecond") as caught:
+        tbl.append(table, pa.table({"at": pa.array([1], pa.timestamp("ns", "UTC"))}))
+    assert caught[0].filename == __file__
+
+
+def test_ctrl_c_cancels_a_call(table):
+    def endless():
+        for number in itertools.count():
+            if number == 3:
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+            yield from DATA.to_batches()
+
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            tbl.append(table, pa.RecordBatchReader.from_batches(DATA.schema, endless()))
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    assert not os.path.exists(table)
+
+
+def test_threads_write_at_once(table):
+    tbl.create(table, schema="id BIGINT", key="id")
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda i: tbl.merge(table, pa.table({"id": [i]})), range(8))
+        assert sorted(result.version for result in results) == list(range(1, 9))
+
+
+def test_structs_of_other_releases(table):
+    tbl.append(table, DATA)
+    context, rows = _library.Handle(_library.lib.tbl_context_free), ctypes.c_void_p()
+    _library.check(_library.lib.tbl_context_new, None, context.out)
+
+    def scan_with(words):
+        struct = (ctypes.c_size_t * len(words))(8 * len(words), *words[1:])
+        _library.check(_library.lib.tbl_scan, context, table.encode(), struct, ctypes.byref(rows))
+        _library.lib.tbl_rows_free(rows)
+
+    scan_with([0])
+    scan_with([0] * 100)
+    with pytest.raises(tbl.UsageError, match="upgrade"):
+        scan_with([0] * 99 + [1])
