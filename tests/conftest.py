@@ -17,8 +17,10 @@ def tblctl(tmp_path):
 
 
 @pytest.fixture
-def table(tmp_path):
+def table(tmp_path, request):
     """Where a table can be made, as a string. tests/servers points it at object stores."""
+    if request.config.getoption("store", None):
+        return request.getfixturevalue("object_store").new_location()
     return str(tmp_path / "table")
 
 
