@@ -3,6 +3,7 @@
 import http.client
 import threading
 import time
+from contextlib import closing
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
@@ -46,6 +47,14 @@ def error_reply(status, code, **headers):
     return Reply(status, body.encode(), headers)
 
 
+def exchange(connection, request):
+    """The Host header is passed on unchanged, since signatures cover it."""
+    connection.request(request.method, request.target, request.body, request.headers)
+    reply = connection.getresponse()
+    headers = {name.lower(): text for name, text in reply.getheaders()}
+    return Reply(reply.status, reply.read(), headers)
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -55,14 +64,10 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def forward(self, request):
-        """The Host header is passed on unchanged, since signatures cover it."""
         for may_retry in (True, False):
             self.upstream = self.upstream or http.client.HTTPConnection(*self.server.proxy.upstream)
             try:
-                self.upstream.request(request.method, request.target, request.body, request.headers)
-                reply = self.upstream.getresponse()
-                headers = {name.lower(): text for name, text in reply.getheaders()}
-                return Reply(reply.status, reply.read(), headers)
+                return exchange(self.upstream, request)
             except ConnectionError:
                 self.upstream.close()
                 if not may_retry:
@@ -153,3 +158,11 @@ class Proxy:
             return (fault if chosen else otherwise)(request, forward)
 
         self.rule = rule
+
+    def heal(self):
+        self.rule = pass_on
+
+    def deliver(self, request):
+        """Sends a recorded request to the server, as a slow network might."""
+        with closing(http.client.HTTPConnection(*self.upstream)) as connection:
+            return exchange(connection, request)

@@ -2,9 +2,8 @@
 
 import hashlib
 import subprocess
-from dataclasses import replace
 
-from servers.proxy import Reply, error_reply
+from servers import faults
 from support.cli import ROOT, environment
 
 
@@ -40,47 +39,14 @@ def test_the_contract_holds_in_pages_of_one_and_two(server, proxy, table):
         assert not server.client.list_multipart_uploads(Bucket="lake").get("Uploads")
 
 
-def lose_request(request, forward):
-    return None
-
-
-def lose_reply(request, forward):
-    forward(request)
-
-
-def throttle(request, forward):
-    return error_reply(503, "SlowDown")
-
-
-def fail_after_acting(request, forward):
-    forward(request)
-    return error_reply(500, "InternalError")
-
-
-def cut_body(request, forward):
-    reply = forward(request)
-    return replace(reply, cut_at=len(reply.body) // 2)
-
-
-def error_inside_200(request, forward):
-    if request.method in ("PUT", "POST") or request.is_listing:
-        return error_reply(200, "InternalError")
-    return forward(request)
-
-
-def short_range(request, forward):
-    reply = forward(request)
-    return Reply(206, reply.body[:-1], reply.headers) if reply.status == 206 else reply
-
-
 FAULTS = [
-    lose_request,
-    lose_reply,
-    throttle,
-    fail_after_acting,
-    cut_body,
-    error_inside_200,
-    short_range,
+    faults.lose_request,
+    faults.lose_reply,
+    faults.throttle,
+    faults.fail_after_acting,
+    faults.cut_body,
+    faults.error_inside_200,
+    faults.short_range,
 ]
 
 
