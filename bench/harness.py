@@ -21,6 +21,7 @@ class Measurement:
     seconds: float
     peak_mb: float
     value: Any  # a command's standard output, or what a function returned
+    requests: int | None = None  # made of an object store
 
 
 class Bench:
@@ -108,6 +109,7 @@ class Figures:
     seconds: list[float] = field(default_factory=list)
     peak_mb: float = 0
     table_mb: float = 0
+    requests: int | None = None
 
     @property
     def median(self) -> float:
@@ -147,6 +149,7 @@ def measure(bench: Bench, job: Job, runs: int) -> list[Figures]:
             measured = contender.run(bench, table)
             own.seconds.append(measured.seconds)
             own.peak_mb = max(own.peak_mb, measured.peak_mb)
+            own.requests = measured.requests
             own.table_mb = size_mb(table.parent)
             if run == 0 and contender.answer:
                 answers[contender.name] = contender.answer(bench, table, measured)

@@ -47,14 +47,15 @@ def verdict(outcome: Outcome, figures: Figures) -> tuple[str, str]:
 
 def cells(outcome: Outcome, figures: Figures) -> list[str]:
     sizes = [f"{figures.peak_mb:,.0f} MB", f"{figures.table_mb:,.0f} MB"]
-    return [figures.name, seconds_text(figures.median), *sizes, *verdict(outcome, figures)]
+    name = figures.name + (f", {figures.requests} requests" if figures.requests else "")
+    return [name, seconds_text(figures.median), *sizes, *verdict(outcome, figures)]
 
 
 def print_outcome(outcome: Outcome) -> None:
     print(f"{outcome.job.title} ({outcome.job.name})")
     for figures in outcome.figures:
         name, time, memory, disk, ratio, goal = cells(outcome, figures)
-        line = f"  {name:20} {time:>9} {memory:>9} peak {disk:>8} on disk {ratio:>7}  {goal}"
+        line = f"  {name:24} {time:>9} {memory:>9} peak {disk:>8} on disk {ratio:>7}  {goal}"
         print(line.rstrip(), flush=True)
 
 

@@ -1,6 +1,8 @@
 # Tests against real object stores, which tests/servers starts on loopback and stops.
 TEST_ALL_STEPS += test-object-stores test-cli-s3 test-cli-azure
-TEST_ALL_PYTHON_PACKAGES += boto3 azure-storage-blob cryptography
+# The benchmark needs boto3 too.
+PYTHON_PACKAGES += boto3
+TEST_ALL_PYTHON_PACKAGES += azure-storage-blob cryptography
 
 .PHONY: setup-servers test-object-stores test-cli-s3 test-cli-azure
 setup-servers:
