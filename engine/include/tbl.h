@@ -425,6 +425,29 @@ TBL_API tbl_status tbl_verify(tbl_context *context, const char *table,
                               const tbl_verify_options *options, tbl_result **out,
                               tbl_error *error);
 
+/* ---- SQL ---- */
+
+typedef struct tbl_sql_options {
+    size_t struct_size;
+    const char *const *table; /* "NAME=SOURCE" */
+    const char *timezone;     /* the session's; default: UTC */
+
+    /* For statements that write, as in tbl_write_options. */
+    bool dry_run;
+    bool raw;
+    const char *message;
+    const char *txn;
+    const char *retry_for;
+} tbl_sql_options;
+
+/* Runs one statement. A SELECT gives *rows; EXPLAIN and the statements that write give *result. The
+ * other is set to NULL. `source_options` say how to read the files that the statement names. */
+TBL_API tbl_status tbl_sql(tbl_context *context, const char *statement,
+                           const tbl_sql_options *options, const tbl_source_options *source_options,
+                           tbl_rows **rows, tbl_result **result, tbl_error *error);
+/* The name and location of each table in the context's warehouse. */
+TBL_API tbl_status tbl_tables(tbl_context *context, tbl_rows **out, tbl_error *error);
+
 #ifdef __cplusplus
 }
 #endif

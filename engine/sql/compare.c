@@ -102,14 +102,16 @@ status compare_evaluate(unsigned orders, vector *left, vector *right, vector **o
     return OK;
 }
 
-static inline size_t filter_hash(type_kind kind, const value *v)
+static inline size_t value_hash(type_kind kind, const value *v)
 {
     if (kind_is_bytes(kind))
         return XXH3_64bits(v->bytes.data, v->bytes.size);
-    if (kind_is_float(kind))
-        return 0; /* equal floats may differ in their bits */
-    const uint64_t bits = kind == TYPE_DECIMAL ? (uint64_t)v->decimal : (uint64_t)v->integer;
-    return bits * UINT64_C(0x9E3779B97F4A7C15) >> 32;
+    uint64_t bits = (uint64_t)v->integer;
+    if (kind == TYPE_DECIMAL)
+        bits = (uint64_t)v->decimal ^ (uint64_t)(v->decimal >> 64);
+    else if (kind_is_float(kind) && (v->real == 0 || v->real != v->real))
+        bits = 0; /* zeros and NaNs are equal whatever their bits */
+    return (bits ^ bits >> 32) * UINT64_C(0x9E3779B97F4A7C15) >> 32;
 }
 
 static int order_values(const void *a, const void *b, void *kind)
@@ -120,23 +122,25 @@ static int order_values(const void *a, const void *b, void *kind)
 status value_set_new(type_kind kind, value *values, size_t count, arena *mem, const value_set **out,
                      error *err)
 {
-    enum {
-        FILTER_BITS_PER_VALUE = 32
-    };
-    size_t bits = 1024;
-    while (bits < count * FILTER_BITS_PER_VALUE)
-        bits *= 2;
+    /* A sparse table, because most look-ups miss. */
+    size_t slot_count = 1024;
+    while (slot_count < count * 4)
+        slot_count *= 2;
     value_set *set = ARENA_NEW(mem, value_set, 1);
-    uint8_t *filter = ARENA_NEW(mem, uint8_t, bits / 8);
-    CHECK_ALLOC(set && filter);
-    *set = (value_set){.values = values, .filter = filter, .filter_mask = bits - 1};
+    uint32_t *slots = ARENA_NEW(mem, uint32_t, slot_count);
+    CHECK_ALLOC(set && slots);
+    *set = (value_set){.values = values, .slots = slots, .slot_mask = slot_count - 1};
     qsort_r(values, count, sizeof *values, order_values, &kind);
     for (size_t i = 0; i < count; i++) {
         set->has_null |= values[i].is_null;
-        if (!values[i].is_null) {
-            bit_set(filter, filter_hash(kind, &values[i]) & set->filter_mask);
-            values[set->count++] = values[i];
-        }
+        if (values[i].is_null ||
+            (set->count && !value_compare(kind, &values[set->count - 1], &values[i])))
+            continue;
+        size_t slot = value_hash(kind, &values[i]) & set->slot_mask;
+        while (slots[slot])
+            slot = (slot + 1) & set->slot_mask;
+        values[set->count++] = values[i];
+        slots[slot] = (uint32_t)set->count;
     }
     *out = set;
     return OK;
@@ -157,10 +161,11 @@ size_t value_set_lower_bound(const value_set *set, type_kind kind, const value *
 
 static inline bool set_has(const value_set *set, type_kind kind, const value *wanted)
 {
-    if (!bit_get(set->filter, filter_hash(kind, wanted) & set->filter_mask))
-        return false;
-    const size_t at = value_set_lower_bound(set, kind, wanted);
-    return at < set->count && value_compare(kind, &set->values[at], wanted) == 0;
+    for (size_t slot = value_hash(kind, wanted);; slot++) {
+        const uint32_t entry = set->slots[slot & set->slot_mask];
+        if (!entry || value_compare(kind, &set->values[entry - 1], wanted) == 0)
+            return entry != 0;
+    }
 }
 
 status value_set_evaluate(const value_set *set, const vector *v, vector **out, error *err)

@@ -45,11 +45,11 @@ static inline unsigned orders_mirrored(unsigned orders)
 
 /* The constants of an IN list. */
 typedef struct {
-    const value *values; /* ascending, none NULL */
+    const value *values; /* ascending, distinct, none NULL */
     size_t count;
     bool has_null;
-    const uint8_t *filter; /* a bit for each hash that occurs */
-    size_t filter_mask;
+    const uint32_t *slots; /* a hash table of indexes into `values`, from 1 */
+    size_t slot_mask;
 } value_set;
 
 #define SEVERAL_COLUMNS (NO_COLUMN - 1)

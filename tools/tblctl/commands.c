@@ -15,6 +15,8 @@
     X(changes_command) \
     X(describe_command) \
     X(files_command) \
+    X(sql_command) \
+    X(tables_command) \
     X(balance_command) \
     X(optimize_command) \
     X(alter_command) \

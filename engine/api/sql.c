@@ -1,0 +1,51 @@
+/* tbl_sql and tbl_tables. */
+#include "engine/api/call.h"
+#include "engine/query/execute.h"
+
+static void release_query(void *q)
+{
+    query_free(q);
+}
+
+static status run_sql(api_call *call, const char *statement, const tbl_sql_options *given,
+                      const tbl_source_options *given_for_files, error *err)
+{
+    tbl_sql_options options;
+    tbl_source_options for_files;
+    query *q;
+    CHECK(API_COPY_OPTIONS(&options, given, err));
+    CHECK(API_COPY_OPTIONS(&for_files, given_for_files, err));
+    CHECK(query_new(call->rt, api_warehouse(call), options.timezone, &q, err));
+    CHECK(api_hold(call, q, release_query, err));
+    for_files.timezone = for_files.timezone ? for_files.timezone : options.timezone;
+    q->source_options = &for_files;
+    const status rc = query_execute(q, statement, &options, &call->rows, &call->report);
+    q->source_options = NULL;
+    return rc;
+}
+
+tbl_status tbl_sql(tbl_context *context, const char *statement, const tbl_sql_options *options,
+                   const tbl_source_options *source_options, tbl_rows **rows, tbl_result **result,
+                   tbl_error *failure)
+{
+    api_call call;
+    status rc = api_begin(&call, context);
+    if (rc == OK)
+        rc = run_sql(&call, statement, options, source_options, &call.err);
+    if (rc == OK && call.rows && result)
+        *result = NULL;
+    if (rc == OK && !call.rows && rows)
+        *rows = NULL;
+    if (rc == OK && call.rows)
+        return api_return_rows(&call, rc, rows, failure);
+    return api_return_result(&call, rc, result, failure);
+}
+
+tbl_status tbl_tables(tbl_context *context, tbl_rows **out, tbl_error *failure)
+{
+    api_call call;
+    status rc = api_begin(&call, context);
+    if (rc == OK)
+        rc = warehouse_list(call.rt, api_warehouse(&call), &call.rows, &call.err);
+    return api_return_rows(&call, rc, out, failure);
+}

@@ -1,0 +1,113 @@
+/* The operators of a query, from row sources to row sources.
+ *
+ * Each takes over its inputs, also when it fails, and borrows schemas and expressions until its
+ * result is freed. Columns that a plan does not need travel as NULL pointers. Those that must see
+ * all their input first read it now, in parallel, and spill what the budget does not allow. */
+#ifndef ENGINE_EXEC_RELATIONAL_H
+#define ENGINE_EXEC_RELATIONAL_H
+
+#include "engine/exec/sort.h"
+#include "engine/sql/expression.h"
+
+/* Keeps the rows for which `predicate` (NULL: all) is true, and gives column i the value of
+ * outputs[i], or a NULL pointer where that is NULL. */
+MUST_CHECK status compute_rows(row_source *input, const expression *predicate,
+                               const schema *columns, const expression *const *outputs,
+                               row_source **out, error *err);
+/* The rows of `first`, then those of `second`, which has the same types. */
+MUST_CHECK status concatenate_rows(row_source *first, row_source *second, row_source **out,
+                                   error *err);
+/* Up to `limit` rows after the first `offset`. */
+MUST_CHECK status limit_rows(runtime *rt, row_source *input, uint64_t offset, uint64_t limit,
+                             row_source **out, error *err);
+
+/* A source that reads `input`, without taking it over. */
+MUST_CHECK status borrow_rows(row_source *input, row_source **out, error *err);
+
+/* Joining. One side is built into a hash table, and the other probes it. */
+
+typedef enum {
+    JOIN_ALONE_NEVER,
+    JOIN_ALONE_IF_UNMATCHED, /* outer and anti joins */
+    JOIN_ALONE_IF_MATCHED,   /* semi joins */
+} join_alone;
+
+typedef struct {
+    size_t first_column;           /* of this side in the result */
+    const expression *const *keys; /* over this side's own columns */
+    join_alone alone; /* when a row comes out by itself, with NULL for the other side */
+} join_side;
+
+typedef struct {
+    schema columns; /* of both sides */
+    const bool *wanted;
+    join_side build, probe;
+    size_t key_count;
+    const bool *null_matches;    /* for each key */
+    const expression *condition; /* over `columns`, beyond the keys; may be NULL */
+    bool gives_pairs;
+} join_spec;
+
+typedef struct hash_join hash_join;
+
+MUST_CHECK status hash_join_build(runtime *rt, const join_spec *spec, row_source *build,
+                                  hash_join **out, error *err);
+/* The build side's keys, or NULL when they are not in memory. */
+const batch *hash_join_keys(const hash_join *join);
+/* Takes over the join too. */
+MUST_CHECK status hash_join_probe(hash_join *join, row_source *probe, row_source **out, error *err);
+/* Accepts NULL. */
+void hash_join_free(hash_join *join);
+
+/* Aggregating. NULL inputs are passed over. */
+
+typedef enum {
+    AGGREGATE_COUNT,
+    AGGREGATE_SUM, /* of integers or decimals as DECIMAL(38), or of DOUBLE */
+    AGGREGATE_MIN,
+    AGGREGATE_MAX,
+} aggregate_kind;
+
+typedef struct {
+    aggregate_kind kind;
+    size_t column; /* not nested, except to count; NO_COLUMN counts rows */
+} aggregate;
+
+/* Groups by the input's first `key_count` columns. `columns` are those, then one for each of
+ * `aggregates`. Without keys there is always one row. */
+MUST_CHECK status aggregate_rows(runtime *rt, row_source *input, size_t key_count,
+                                 const aggregate *aggregates, const schema *columns,
+                                 row_source **out, error *err);
+
+/* Windows. */
+
+typedef enum {
+    WINDOW_ROW_NUMBER,
+    WINDOW_RANK,
+    WINDOW_DENSE_RANK,
+    WINDOW_OFFSET, /* lag and lead */
+} window_kind;
+
+enum {
+    WINDOW_OFFSET_MAX = 100000
+};
+
+typedef struct {
+    window_kind kind;
+    /* For WINDOW_OFFSET: `column` at `offset` rows on, or else this row's `fallback_column`. */
+    size_t column, fallback_column;
+    int64_t offset;
+} window_function;
+
+typedef struct {
+    const sort_key *keys; /* the partition's, then the order's */
+    size_t partition_count, key_count;
+    const window_function *functions;
+    size_t function_count;
+} window_spec;
+
+/* `columns` are the input's, then one for each function. Numbers and ranks are INT. */
+MUST_CHECK status window_rows(runtime *rt, row_source *input, const window_spec *spec,
+                              const schema *columns, row_source **out, error *err);
+
+#endif

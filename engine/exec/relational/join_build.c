@@ -1,0 +1,215 @@
+/* Builds a join's hash table. When it does not fit, both sides are partitioned by their keys and
+ * each pair of partitions is joined in turn. */
+#include "engine/exec/relational/join.h"
+#include "engine/exec/spill.h"
+#include "format/base/memory.h"
+#include "format/column/hash.h"
+
+enum {
+    /* Rows with one key never part, so past this depth a partition is held whatever its size. */
+    LEVELS_MAX = 3
+};
+
+status join_evaluate_keys(const join_spec *spec, const join_side *side, const batch *rows,
+                          batch *keys, error *err)
+{
+    CHECK(batch_init(keys, spec->key_count, rows->rows, err));
+    status rc = OK;
+    for (size_t i = 0; i < spec->key_count && rc == OK; i++)
+        rc = expression_evaluate(side->keys[i], rows, &keys->columns[i], NULL, err);
+    if (rc != OK)
+        batch_release(keys);
+    return rc;
+}
+
+static void drop_table(hash_join *join)
+{
+    key_index_free(join->index);
+    join->index = NULL;
+    batch_release(&join->rows);
+    batch_release(&join->keys);
+    runtime_unreserve(join->rt, join->reserved_bytes);
+    join->reserved_bytes = 0;
+}
+
+void hash_join_free(hash_join *join)
+{
+    if (!join)
+        return;
+    drop_table(join);
+    row_source_free(join->probe);
+    row_source_free(join->overflow);
+    mem_free((void *)join->matched);
+    mem_free(join);
+}
+
+static void destroy_join(row_source *base)
+{
+    hash_join_free((hash_join *)base);
+}
+
+/* Stops with an estimate of the whole size when the budget refuses. */
+static status gather_batch(void *context, const batch *rows, const batch_place *place, error *err)
+{
+    (void)place;
+    hash_join *join = context;
+    CHECK(batch_append_rows(&join->rows, rows, NULL, rows->rows, err));
+    /* Twice the rows, for the keys and for growing. */
+    const size_t needed = 2 * batch_size_bytes(&join->rows) + key_index_size_bytes(join->rows.rows);
+    if (needed <= join->reserved_bytes)
+        return OK;
+    if (!join->spec.key_count || join->level == LEVELS_MAX || needed < MIB) {
+        runtime_reserve(join->rt, needed - join->reserved_bytes);
+    } else if (needed > GIB || !runtime_try_reserve(join->rt, needed - join->reserved_bytes)) {
+        join->overflow_bytes = (needed / join->rows.rows + 1) * join->overflow->row_estimate;
+        return STOP;
+    }
+    join->reserved_bytes = needed;
+    return OK;
+}
+
+/* Reads join->overflow into memory and frees it, if it fits. */
+static status build_table(hash_join *join, error *err)
+{
+    const row_sink sink = {.context = join, .on_rows = gather_batch};
+    CHECK(row_source_read_in_order(join->rt, join->overflow, NULL, &sink, err));
+    if (join->overflow_bytes) {
+        drop_table(join);
+        return OK;
+    }
+    if (!join->rows.rows) {
+        batch_release(&join->rows);
+        CHECK(batch_init_builder(&join->rows, &join->overflow->columns, 0, err));
+    }
+    row_source_free(join->overflow);
+    join->overflow = NULL;
+    CHECK(join_evaluate_keys(&join->spec, &join->spec.build, &join->rows, &join->keys, err));
+    return join->spec.key_count ? key_index_new(join->rt, &join->keys, &join->index, err) : OK;
+}
+
+/* Takes over `stored`, which is cheap to read again. */
+static status join_new(runtime *rt, const join_spec *spec, row_source *stored, unsigned level,
+                       hash_join **out, error *err)
+{
+    hash_join *join = mem_alloc(1, sizeof *join);
+    if (!join) {
+        row_source_free(stored);
+        return FAIL_NO_MEMORY(err);
+    }
+    *join = (hash_join){.base = {.columns = spec->columns, .destroy = destroy_join},
+                        .rt = rt,
+                        .spec = *spec,
+                        .level = level,
+                        .build_width = stored->columns.count,
+                        .overflow = stored};
+    const status rc = build_table(join, err);
+    if (rc == OK)
+        *out = join;
+    else
+        hash_join_free(join);
+    return rc;
+}
+
+status hash_join_build(runtime *rt, const join_spec *spec, row_source *build, hash_join **out,
+                       error *err)
+{
+    row_source *stored;
+    const status rc = row_source_materialize(rt, build, runtime_budget_bytes(rt) / 4, &stored, err);
+    row_source_free(build);
+    return rc == OK ? join_new(rt, spec, stored, 0, out, err) : rc;
+}
+
+const batch *hash_join_keys(const hash_join *join)
+{
+    return join->overflow ? NULL : &join->keys;
+}
+
+typedef struct {
+    const join_spec *spec;
+    const join_side *side;
+    partitioner *partitions;
+} dealer;
+
+static status deal_batch(void *context, const batch *rows, const batch_place *place, error *err)
+{
+    const dealer *d = context;
+    uint64_t *hashes = mem_alloc(rows->rows, sizeof *hashes);
+    batch keys = {0};
+    status rc;
+    TRY_ALLOC(hashes);
+    TRY(join_evaluate_keys(d->spec, d->side, rows, &keys, err));
+    hash_vectors(keys.columns, keys.column_count, keys.rows, hashes);
+    rc = partitioner_add(d->partitions, place->worker, rows, hashes, err);
+done:
+    batch_release(&keys);
+    mem_free(hashes);
+    return rc;
+}
+
+static status deal_side(const hash_join *join, row_source *rows, size_t count, dealer *d,
+                        error *err)
+{
+    const row_sink sink = {.context = d, .on_rows = deal_batch};
+    CHECK(partitioner_new(join->rt, count, join->level, 0, &d->partitions, err));
+    CHECK(row_source_read(join->rt, rows, NULL, &sink, "joining", err));
+    return partitioner_finish(d->partitions, err);
+}
+
+static status store_batch(void *store, const batch *rows, const batch_place *place, error *err)
+{
+    (void)place;
+    return batch_store_add(store, rows, NULL, err);
+}
+
+static status join_partition(const hash_join *whole, batch_store *build_rows,
+                             batch_store *probe_rows, batch_store *results, error *err)
+{
+    row_source *build, *probe, *joined;
+    hash_join *part;
+    CHECK(batch_store_as_source(build_rows, &whole->overflow->columns, false, &build, err));
+    CHECK(join_new(whole->rt, &whole->spec, build, whole->level + 1, &part, err));
+    status rc = batch_store_as_source(probe_rows, &whole->probe->columns, false, &probe, err);
+    if (rc != OK) {
+        hash_join_free(part);
+        return rc;
+    }
+    CHECK(hash_join_probe(part, probe, &joined, err));
+    const row_sink sink = {.context = results, .on_rows = store_batch};
+    rc = row_source_read(whole->rt, joined, NULL, &sink, NULL, err);
+    row_source_free(joined);
+    return rc;
+}
+
+static status join_by_partitions(const hash_join *join, row_source **out, error *err)
+{
+    const size_t room = MIN(MAX(runtime_budget_free_bytes(join->rt) / 2, MIB / 2), GIB / 2);
+    const size_t count = MAX(partition_count_for(join->overflow_bytes, room), 2);
+    dealer build = {&join->spec, &join->spec.build}, probe = {&join->spec, &join->spec.probe};
+    batch_store *results = NULL;
+    status rc;
+    TRY(deal_side(join, join->overflow, count, &build, err));
+    TRY(deal_side(join, join->probe, count, &probe, err));
+    TRY(batch_store_new(join->rt, 0, &results, err));
+    for (size_t i = 0; i < count; i++)
+        TRY(join_partition(join, partitioner_store(build.partitions, i),
+                           partitioner_store(probe.partitions, i), results, err));
+    rc = batch_store_as_source(results, &join->spec.columns, true, out, err);
+    results = NULL;
+done:
+    batch_store_free(results);
+    partitioner_free(build.partitions);
+    partitioner_free(probe.partitions);
+    return rc;
+}
+
+status hash_join_probe(hash_join *join, row_source *probe, row_source **out, error *err)
+{
+    join->probe = probe;
+    const status rc =
+        join->overflow ? join_by_partitions(join, out, err) : join_start_probing(join, err);
+    if (rc != OK || join->overflow)
+        hash_join_free(join);
+    else
+        *out = &join->base;
+    return rc;
+}

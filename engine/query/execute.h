@@ -1,0 +1,16 @@
+/* Runs one SQL statement. */
+#ifndef ENGINE_QUERY_EXECUTE_H
+#define ENGINE_QUERY_EXECUTE_H
+
+#include "engine/ops/report.h"
+#include "engine/query/query.h"
+#include "tbl.h"
+
+/* A SELECT sets *rows, which must be freed before `q`. Other statements fill `outcome`. */
+MUST_CHECK status query_execute(query *q, const char *text, const tbl_sql_options *options,
+                                row_source **rows, report *outcome);
+
+/* The tables under a warehouse's root, by their catalog.schema.table names. */
+MUST_CHECK status warehouse_list(runtime *rt, const char *root, row_source **out, error *err);
+
+#endif

@@ -1,0 +1,56 @@
+/* sql and tables. */
+#include "tools/tblctl/command.h"
+
+static tbl_status run_sql(invocation *run)
+{
+    return tbl_sql(run->context, run->arguments[0], OPTIONS(run, tbl_sql_options),
+                   OPTIONS(run, tbl_source_options), &run->rows, &run->result, &run->error);
+}
+
+static tbl_status run_tables(invocation *run)
+{
+    return tbl_tables(run->context, &run->rows, &run->error);
+}
+
+/* clang-format off */
+static const flag_group statement_flags = FLAG_GROUP("Names",
+    FLAG(tbl_sql_options, table, "NAME=SOURCE", "a name for a table or file; may be repeated"),
+    FLAG(tbl_sql_options, timezone, "ZONE", NULL));
+
+static const flag_group writing_flags = FLAG_GROUP("Statements that write",
+    FLAG(tbl_sql_options, raw, NULL, "write to an SCD2 table as to any other"),
+    COMMIT_FLAGS(tbl_sql_options));
+/* clang-format on */
+
+const command sql_command = {
+    .name = "sql",
+    .section = SECTION_READ,
+    .arguments = "STATEMENT",
+    .summary = "run a SELECT, EXPLAIN, INSERT, UPDATE, DELETE or MERGE",
+    .description =
+        "Runs one statement of Spark SQL. A table is a name given by --table, a folder "
+        "here, catalog.schema.table in the warehouse, or any table or file whose path is "
+        "in single quotes.\n"
+        "EXPLAIN runs a SELECT and shows its plan and what each scan skipped.",
+    .examples = {{"totals", "sql 'SELECT region, sum(amount) FROM orders GROUP BY region'"},
+                 {"a table and a file",
+                  "sql 'SELECT * FROM orders JOIN c USING (customer)' --table c=customers.csv"},
+                 {"rows that version 3 lacked",
+                  "sql 'SELECT * FROM orders ANTI JOIN orders VERSION AS OF 3 old USING (id)'"},
+                 {"an upsert", "sql 'MERGE INTO orders t USING s ON t.id = s.id WHEN MATCHED THEN "
+                               "UPDATE SET * WHEN NOT MATCHED THEN INSERT *' --table s=day2.csv"}},
+    .groups = {&statement_flags, &print_flags, &writing_flags, &source_flags},
+    .run = run_sql,
+};
+
+const command tables_command = {
+    .name = "tables",
+    .section = SECTION_READ,
+    .arguments = "",
+    .summary = "list the tables of a warehouse",
+    .description = "Lists the tables under --warehouse or TBL_WAREHOUSE, by the "
+                   "catalog.schema.table names that every command takes.",
+    .examples = {{"in a bucket", "tables --warehouse s3://lake/warehouse"}},
+    .groups = {&print_flags},
+    .run = run_tables,
+};
