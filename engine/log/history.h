@@ -32,6 +32,7 @@ MUST_CHECK status history_list(history *h, size_t limit, arena *mem, commit_summ
 MUST_CHECK status history_range(history *h, int64_t first, int64_t last, arena *mem,
                                 commit_summary **out, error *err);
 
+MUST_CHECK status history_time_of(history *h, int64_t version, int64_t *timestamp_us, error *err);
 /* The last commit at or before the time; ERR_NOT_FOUND, naming the earliest, if there is none. */
 MUST_CHECK status history_version_at(history *h, int64_t timestamp_us, int64_t *version,
                                      error *err);

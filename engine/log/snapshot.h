@@ -49,6 +49,8 @@ MUST_CHECK status snapshot_open_if_exists(runtime *rt, struct store *st, snapsho
                                           snapshot **out, error *err);
 /* The latest version, in the same detail, reading only the commits after `older`. */
 MUST_CHECK status snapshot_refresh(snapshot *older, snapshot **out, error *err);
+/* Says that the store holds no table. */
+MUST_CHECK status snapshot_fail_no_table(struct store *st, error *err);
 snapshot *snapshot_retain(snapshot *snap);
 /* Accepts NULL. */
 void snapshot_release(snapshot *snap);
@@ -57,6 +59,10 @@ void snapshot_release(snapshot *snap);
 const delta_txn *snapshot_txn(const snapshot *snap, const char *app_id);
 const delta_domain *snapshot_domain(const snapshot *snap, const char *name);
 
+/* Turns a path from the log into one in the table's store. *path is NULL for a file outside the
+ * table, and *location then says where it is. Both are in `mem`. */
+MUST_CHECK status snapshot_locate(const snapshot *snap, const char *uri, arena *mem,
+                                  const char **path, const char **location, error *err);
 /* Opens the data or change file of any action of this table. One outside the table's folder is
  * refused unless the runtime allows external paths. Close it with byte_input_close. */
 MUST_CHECK status snapshot_open_file(const snapshot *snap, const delta_file *file, byte_input **out,

@@ -80,6 +80,9 @@ void transaction_read_where(transaction *txn, file_test test, void *context);
 MUST_CHECK status transaction_stage(transaction *txn, const char *path, error *err);
 /* Row IDs are assigned at commit, where the table tracks rows and the file has none. */
 MUST_CHECK status transaction_add(transaction *txn, const delta_file *file, error *err);
+/* The same for a file that this attempt did not write. */
+MUST_CHECK status transaction_add_existing(transaction *txn, const delta_file *file,
+                                           bool data_change, error *err);
 /* `file` is one of the snapshot's. With data_change it is ERR_DATA on an append-only table. */
 MUST_CHECK status transaction_remove(transaction *txn, const delta_file *file, bool data_change,
                                      error *err);
@@ -92,6 +95,10 @@ MUST_CHECK status transaction_mark_deleted(transaction *txn, const delta_file *f
 /* A rival that sets the same app or domain conflicts. A later call replaces an earlier one. */
 MUST_CHECK status transaction_set_txn(transaction *txn, const delta_txn *mark, error *err);
 MUST_CHECK status transaction_set_domain(transaction *txn, const delta_domain *domain, error *err);
+
+/* The table as the attempt would leave it, to scan. Collect nothing more until it is released, and
+ * release it before the attempt ends. */
+MUST_CHECK status transaction_preview(transaction *txn, snapshot **out, error *err);
 
 /* For commitInfo. None of these is an action by itself. */
 void transaction_set_operation(transaction *txn, const char *static_name);

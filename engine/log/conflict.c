@@ -1,0 +1,134 @@
+/* Decides whether an attempt still holds after a rival's commit. */
+#include "engine/log/state.h"
+#include "engine/log/transaction_body.h"
+#include "format/delta/path.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static bool is_state_property(const char *key)
+{
+    return view_starts_with(view_of(key), VIEW(STATE_PROPERTY_PREFIX));
+}
+
+static bool has_settings_of(text_map a, text_map b)
+{
+    for (size_t i = 0; i < b.count; i++) {
+        const text_pair *pair = text_map_find(a, b.pairs[i].key);
+        if (!is_state_property(b.pairs[i].key) &&
+            !(pair && view_equal(pair->value, b.pairs[i].value)))
+            return false;
+    }
+    return true;
+}
+
+/* The copies of our counters change with the rows, and mean nothing to other writes. */
+static bool changes_only_state(const delta_metadata *a, const delta_metadata *b)
+{
+    bool is_same = strcmp(a->id, b->id) == 0 &&
+                   view_equal(view_of(a->schema_json), view_of(b->schema_json)) &&
+                   a->partition_columns.count == b->partition_columns.count;
+    for (size_t i = 0; is_same && i < a->partition_columns.count; i++)
+        is_same = strcmp(a->partition_columns.items[i], b->partition_columns.items[i]) == 0;
+    return is_same && has_settings_of(a->properties, b->properties) &&
+           has_settings_of(b->properties, a->properties);
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static const char *decoded_path(const delta_file *file, arena *mem)
+{
+    buffer text = {0};
+    delta_path_decode(view_of(file->path), &text);
+    const char *path = text.failed ? NULL : arena_copy(mem, buffer_view(&text));
+    buffer_release(&text);
+    return path;
+}
+
+static status list_paths(const action_set *set, arena *mem, text_list *out, error *err)
+{
+    const size_t adds = set->adds.count, count = adds + set->removes.count;
+    const char **paths = ARENA_NEW(mem, const char *, count);
+    CHECK_ALLOC(paths);
+    for (size_t i = 0; i < count; i++) {
+        const delta_file *file = i < adds ? &set->adds.items[i] : &set->removes.items[i - adds];
+        CHECK_ALLOC(paths[i] = decoded_path(file, mem));
+    }
+    qsort((void *)paths, count, sizeof *paths, compare_texts);
+    *out = (text_list){paths, count};
+    return OK;
+}
+
+static status find_shared_file(const action_set *ours, const action_set *rival, bool *is_shared,
+                               error *err)
+{
+    arena mem = {0};
+    text_list a = {0}, b = {0};
+    status rc = OK;
+    TRY(list_paths(ours, &mem, &a, err));
+    TRY(list_paths(rival, &mem, &b, err));
+    for (size_t i = 0; i < b.count && !*is_shared; i++)
+        *is_shared = bsearch((const void *)&b.items[i], (const void *)a.items, a.count,
+                             sizeof *a.items, compare_texts);
+done:
+    arena_release(&mem);
+    return rc;
+}
+
+/* Files that are only rearranged hold the rows that the attempt saw. */
+static status touches_read_set(const transaction *txn, const file_list *files, bool *matters,
+                               error *err)
+{
+    for (size_t i = 0; i < files->count && !*matters; i++) {
+        const delta_file *file = &files->items[i];
+        if (!file->data_change)
+            continue;
+        if (txn->reads_whole_table || (txn->read_test && file->lacks_details))
+            *matters = true;
+        else if (txn->read_test)
+            CHECK(txn->read_test(txn->read_context, &txn->snap->table, file, matters, err));
+    }
+    return OK;
+}
+
+static bool shares_a_name(const action_set *ours, const action_set *rival)
+{
+    for (size_t i = 0; i < ours->txn_count; i++)
+        for (size_t j = 0; j < rival->txn_count; j++)
+            if (strcmp(ours->txns[i].app_id, rival->txns[j].app_id) == 0)
+                return true;
+    for (size_t i = 0; i < ours->domain_count; i++)
+        for (size_t j = 0; j < rival->domain_count; j++)
+            if (strcmp(ours->domains[i].name, rival->domains[j].name) == 0)
+                return true;
+    return false;
+}
+
+static status conflict(int64_t version, const char *deed, error *err)
+{
+    return FAIL(err, ERR_CONFLICT, "another writer's version %" PRId64 " %s", version, deed);
+}
+
+status transaction_check_rival(const transaction *txn, int64_t version, const action_set *rival,
+                               error *err)
+{
+    const action_set *ours = &txn->actions;
+    const delta_metadata *read = &txn->snap->table.metadata;
+    bool matters = false;
+    if (rival->protocol ||
+        (rival->metadata && (ours->metadata || !changes_only_state(read, rival->metadata))))
+        return conflict(version, "changed the table's schema, properties or protocol", err);
+    /* New rules were checked against the old rows only. */
+    if (ours->protocol || (ours->metadata && !changes_only_state(read, ours->metadata)))
+        return conflict(version, "came while the table's definition was being changed", err);
+    if (shares_a_name(ours, rival))
+        return conflict(version, "advanced the same transaction ID or state", err);
+    CHECK(touches_read_set(txn, &rival->adds, &matters, err));
+    CHECK(touches_read_set(txn, &rival->removes, &matters, err));
+    if (!matters)
+        CHECK(find_shared_file(ours, rival, &matters, err));
+    return matters ? conflict(version, "changed rows that this write depends on", err) : OK;
+}

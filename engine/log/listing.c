@@ -1,0 +1,173 @@
+#include "engine/log/listing.h"
+
+#include "format/base/memory.h"
+#include "format/column/value_text.h"
+#include "format/text/json_scan.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    VERSION_DIGITS = 20,
+    PART_DIGITS = 10,
+    UUID_SIZE = 36,
+};
+
+log_path log_path_of(int64_t version, const char *suffix)
+{
+    log_path path;
+    (void)snprintf(path.text, sizeof path.text, LOG_FOLDER "/%020" PRId64 "%s", version, suffix);
+    return path;
+}
+
+static bool take_text(view *rest, view text)
+{
+    if (!view_starts_with(*rest, text))
+        return false;
+    *rest = view_slice(*rest, text.size, rest->size - text.size);
+    return true;
+}
+
+/* Takes a number of exactly `digits` digits and the dot after it. */
+static bool take_number(view *rest, size_t digits, int64_t *number)
+{
+    if (rest->size <= digits || rest->data[digits] != '.' || rest->data[0] < '0' ||
+        parse_int64(view_slice(*rest, 0, digits), number) != PARSE_OK || *number == INT64_MAX)
+        return false;
+    return take_text(rest, view_slice(*rest, 0, digits + 1));
+}
+
+static bool parse_checkpoint_name(view rest, log_file *file)
+{
+    int64_t part = 0;
+    file->kind = LOG_CHECKPOINT;
+    file->part_count = 1;
+    if (take_number(&rest, PART_DIGITS, &part))
+        return take_number(&rest, PART_DIGITS, &file->part_count) && part >= 1 &&
+               part <= file->part_count && view_equal(rest, VIEW("parquet"));
+    if (rest.size > UUID_SIZE && rest.data[UUID_SIZE] == '.') {
+        take_text(&rest, view_slice(rest, 0, UUID_SIZE + 1));
+        if (view_equal(rest, VIEW("json")))
+            return true;
+    }
+    return view_equal(rest, VIEW("parquet"));
+}
+
+static bool parse_name(view rest, log_file *file)
+{
+    if (!take_text(&rest, VIEW(LOG_FOLDER "/")) ||
+        !take_number(&rest, VERSION_DIGITS, &file->version))
+        return false;
+    file->last_version = file->version;
+    if (take_text(&rest, VIEW("checkpoint.")))
+        return parse_checkpoint_name(rest, file);
+    if (take_number(&rest, VERSION_DIGITS, &file->last_version)) {
+        file->kind = LOG_COMPACTED;
+        return view_equal(rest, VIEW("compacted.json")) && file->last_version >= file->version;
+    }
+    file->kind = view_equal(rest, VIEW("json")) ? LOG_COMMIT : LOG_CHECKSUM;
+    return file->kind == LOG_COMMIT || view_equal(rest, VIEW("crc"));
+}
+
+static status collect(void *context, const store_entry *entry, error *err)
+{
+    log_listing *listing = context;
+    log_file file = {.size_bytes = entry->size_bytes ? entry->size_bytes : STORE_SIZE_UNKNOWN,
+                     .modified_us = entry->modified_us};
+    if (entry->is_folder || !parse_name(view_of(entry->path), &file))
+        return OK;
+    CHECK_ALLOC(file.path = arena_copy(&listing->mem, view_of(entry->path)));
+    CHECK_ALLOC(ARRAY_RESERVE(listing->files, listing->capacity, listing->count + 1));
+    listing->files[listing->count++] = file;
+    return OK;
+}
+
+static int compare_files(const void *left, const void *right)
+{
+    const log_file *a = left, *b = right;
+    if (a->version != b->version)
+        return COMPARE(a->version, b->version);
+    if (a->kind != b->kind)
+        return COMPARE(a->kind, b->kind);
+    if (a->part_count != b->part_count)
+        return COMPARE(a->part_count, b->part_count);
+    return strcmp(a->path, b->path);
+}
+
+status log_list(store *st, int64_t first, log_listing *listing, error *err)
+{
+    const log_path start = log_path_of(first, "");
+    const store_list_options options = {
+        .folder = LOG_FOLDER, .start_after = first > 0 ? start.text : NULL, .names_only = true};
+    log_listing_release(listing);
+    CHECK(store_walk(st, &options, collect, listing, err));
+    if (listing->count)
+        qsort(listing->files, listing->count, sizeof *listing->files, compare_files);
+    return OK;
+}
+
+void log_listing_release(log_listing *listing)
+{
+    mem_free(listing->files);
+    arena_release(&listing->mem);
+    *listing = (log_listing){0};
+}
+
+status log_read_hint(store *st, int64_t *version, error *err)
+{
+    buffer text = {0};
+    const status rc = store_read_all(st, LAST_CHECKPOINT_PATH, 64 * MIB, &text, err);
+    if (rc != OK || !json_find_integer(buffer_view(&text), VIEW("version"), version) ||
+        *version < 0)
+        *version = 0;
+    buffer_release(&text);
+    return rc == ERR_NOT_FOUND || rc == ERR_UNSUPPORTED ? OK : rc;
+}
+
+size_t log_lower_bound(const log_listing *listing, int64_t version)
+{
+    size_t low = 0, high = listing->count;
+    while (low < high) {
+        const size_t middle = low + (high - low) / 2;
+        if (listing->files[middle].version < version)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const log_file *log_find_commit(const log_listing *listing, int64_t version)
+{
+    const size_t at = log_lower_bound(listing, version);
+    const log_file *file = at < listing->count ? &listing->files[at] : NULL;
+    return file && file->version == version && file->kind == LOG_COMMIT ? file : NULL;
+}
+
+const log_file *log_find_checkpoint(const log_listing *listing, int64_t version,
+                                    const log_file *before)
+{
+    size_t end = before ? (size_t)(before - listing->files) : listing->count;
+    for (; end > 0; end--) {
+        const log_file *last = &listing->files[end - 1];
+        if (last->kind != LOG_CHECKPOINT || last->version > version ||
+            (uint64_t)last->part_count > end)
+            continue;
+        /* Names are distinct and parts are in range, so a full count is a full set. */
+        const log_file *first = last - (last->part_count - 1);
+        if (first->version == last->version && first->part_count == last->part_count)
+            return first;
+    }
+    return NULL;
+}
+
+int64_t log_latest_version(const log_listing *listing)
+{
+    const log_file *checkpoint = log_find_checkpoint(listing, INT64_MAX, NULL);
+    int64_t latest = checkpoint ? checkpoint->version : -1;
+    for (size_t i = log_lower_bound(listing, latest); i < listing->count; i++)
+        if (listing->files[i].kind == LOG_COMMIT)
+            latest = listing->files[i].version;
+    return latest;
+}

@@ -1,0 +1,250 @@
+#include "engine/log/snapshot.h"
+
+#include "engine/log/history.h"
+#include "engine/log/replay.h"
+#include "format/base/memory.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    /* A refreshed snapshot keeps its ancestors alive, so now and then one is opened afresh. */
+    REFRESH_DEPTH_MAX = 16,
+};
+
+#define LATEST INT64_MAX
+
+/* The file that covers the most versions from `version` on without passing `last`, or NULL. */
+static const log_file *next_log_file(const log_listing *listing, int64_t version, int64_t last)
+{
+    const log_file *best = NULL;
+    for (size_t i = log_lower_bound(listing, version); i < listing->count; i++) {
+        const log_file *file = &listing->files[i];
+        if (file->version != version)
+            break;
+        if ((file->kind == LOG_COMMIT || file->kind == LOG_COMPACTED) &&
+            file->last_version <= last && (!best || file->last_version > best->last_version))
+            best = file;
+    }
+    return best;
+}
+
+/* The first version from `first` to `last` that no listed file covers, or -1. */
+static int64_t first_gap(const log_listing *listing, int64_t first, int64_t last)
+{
+    while (first <= last) {
+        const log_file *file = next_log_file(listing, first, last);
+        if (!file)
+            return first;
+        first = file->last_version + 1;
+    }
+    return -1;
+}
+
+/* The versions from `first` to the plan's must have no gap. */
+static status read_commits(const replay_plan *plan, const log_listing *listing, int64_t first,
+                           action_log *log, error *err)
+{
+    const char **paths = (const char **)mem_alloc(listing->count, sizeof *paths);
+    size_t count = 0;
+    CHECK_ALLOC(paths);
+    while (first <= plan->version) {
+        const log_file *file = next_log_file(listing, first, plan->version);
+        paths[count++] = file->path;
+        first = file->last_version + 1;
+    }
+    status rc = action_log_extend(log, count, err);
+    if (rc == OK)
+        rc = log_read_json(plan->rt, plan->st, paths, count,
+                           plan->detail == SNAPSHOT_WITHOUT_FILES ? ACTIONS_WITHOUT_FILES
+                                                                  : ACTIONS_ALL,
+                           log->sets + log->count - count, err);
+    mem_free((void *)paths);
+    return rc;
+}
+
+static status explain_gap(const replay_plan *plan, const log_listing *listing, int64_t gap,
+                          error *err)
+{
+    const log_file *oldest = NULL, *older = NULL;
+    while ((older = log_find_checkpoint(listing, LATEST, oldest)))
+        oldest = older;
+    if (gap == 0 && oldest && oldest->version > plan->version)
+        return FAIL(err, ERR_NOT_FOUND,
+                    "%s no longer has version %" PRId64 "; the earliest that is kept is %" PRId64,
+                    store_name(plan->st), plan->version, oldest->version);
+    return FAIL(err, ERR_CORRUPT,
+                "%s/%s is missing, and version %" PRId64 " cannot be read without it",
+                store_name(plan->st), log_path_of(gap, ".json").text, plan->version);
+}
+
+/* Starts from the newest checkpoint that can be read. A damaged one is passed over only where older
+ * files give the same state. */
+static status build(replay_plan plan, const log_listing *listing, snapshot **out, error *err)
+{
+    const log_file *checkpoint = NULL;
+    error damage = {OK};
+    for (;;) {
+        action_log log = {0};
+        checkpoint = log_find_checkpoint(listing, plan.version, checkpoint);
+        plan.checkpoint_version = checkpoint ? checkpoint->version : -1;
+        const int64_t gap = first_gap(listing, plan.checkpoint_version + 1, plan.version);
+        if (gap >= 0 && damage.code != OK)
+            return FAIL(err, ERR_CORRUPT, "%s", damage.message);
+        if (gap >= 0)
+            return explain_gap(&plan, listing, gap, err);
+        status rc = checkpoint
+                        ? log_read_checkpoint(plan.rt, plan.st, checkpoint, plan.detail, &log, err)
+                        : OK;
+        const bool is_damaged = rc == ERR_CORRUPT || rc == ERR_NOT_FOUND;
+        plan.checkpoint_sets = log.count;
+        if (rc == OK)
+            rc = read_commits(&plan, listing, plan.checkpoint_version + 1, &log, err);
+        if (rc == OK)
+            rc = replay(&plan, &log, out, err);
+        action_log_release(&log);
+        if (rc == OK && damage.code != OK)
+            runtime_warn(plan.rt, "%s; the commits before it were read instead", damage.message);
+        if (!is_damaged)
+            return rc;
+        damage = *err;
+    }
+}
+
+static status open_listed(replay_plan plan, const log_listing *listing, snapshot **out, error *err)
+{
+    const int64_t latest = log_latest_version(listing);
+    *out = NULL;
+    if (latest < 0 && listing->count)
+        return FAIL(err, ERR_CORRUPT, "%s/" LOG_FOLDER " holds no commit and no whole checkpoint",
+                    store_name(plan.st));
+    if (latest < 0)
+        return OK;
+    if (plan.version == LATEST)
+        plan.version = latest;
+    if (plan.version > latest || plan.version < 0)
+        return FAIL(err, ERR_NOT_FOUND, "%s has no version %" PRId64 "; the latest is %" PRId64,
+                    store_name(plan.st), plan.version, latest);
+    return build(plan, listing, out, err);
+}
+
+static status open_version(replay_plan plan, snapshot **out, error *err)
+{
+    log_listing listing = {0};
+    int64_t hint = 0;
+    status rc = OK;
+    TRY(log_read_hint(plan.st, &hint, err));
+    if (hint > 0 && hint <= plan.version) {
+        TRY(log_list(plan.st, hint, &listing, err));
+        rc = open_listed(plan, &listing, out, err);
+        if (rc == OK ? *out != NULL : rc != ERR_CORRUPT && rc != ERR_NOT_FOUND)
+            goto done;
+    }
+    /* A listing made while others commit or clean up may have holes, so a second one decides. */
+    for (int tries = 0; tries < 2; tries++) {
+        TRY(log_list(plan.st, 0, &listing, err));
+        rc = open_listed(plan, &listing, out, err);
+        if (rc != ERR_CORRUPT && rc != ERR_NOT_FOUND)
+            break;
+    }
+done:
+    log_listing_release(&listing);
+    return rc;
+}
+
+status snapshot_open_if_exists(runtime *rt, store *st, snapshot_detail detail, snapshot **out,
+                               error *err)
+{
+    return open_version((replay_plan){rt, st, NULL, detail, LATEST}, out, err);
+}
+
+status snapshot_fail_no_table(store *st, error *err)
+{
+    return FAIL(err, ERR_NOT_FOUND, "there is no table at %s: it has no commit in " LOG_FOLDER,
+                store_name(st));
+}
+
+status snapshot_open(runtime *rt, store *st, const snapshot_request *request, snapshot **out,
+                     error *err)
+{
+    const snapshot_request wanted = request ? *request : (snapshot_request){0};
+    replay_plan plan = {rt, st, NULL, wanted.detail, LATEST};
+    snapshot *snap = NULL;
+    if (wanted.has_version) {
+        plan.version = MIN(wanted.version, LATEST - 1);
+    } else if (wanted.has_timestamp) {
+        history *h = NULL;
+        CHECK(history_open(rt, st, &h, err));
+        const status rc = history_version_at(h, wanted.timestamp_us, &plan.version, err);
+        history_free(h);
+        CHECK(rc);
+    }
+    CHECK(open_version(plan, &snap, err));
+    if (!snap)
+        return snapshot_fail_no_table(st, err);
+    *out = snap;
+    return OK;
+}
+
+status snapshot_refresh(snapshot *older, snapshot **out, error *err)
+{
+    const snapshot_body *body = snapshot_body_of(older);
+    replay_plan plan = {older->rt, older->store, older, body->detail, 0, older->checkpoint_version};
+    log_listing listing = {0};
+    action_log log = {0};
+    status rc = OK;
+    TRY(log_list(plan.st, older->version, &listing, err));
+    plan.version = log_latest_version(&listing);
+    if (plan.version == older->version) {
+        *out = snapshot_retain(older);
+    } else if (plan.version < older->version || body->depth >= REFRESH_DEPTH_MAX ||
+               first_gap(&listing, older->version + 1, plan.version) >= 0) {
+        rc = snapshot_open(plan.rt, plan.st, &(snapshot_request){.detail = plan.detail}, out, err);
+    } else {
+        const log_file *checkpoint = log_find_checkpoint(&listing, plan.version, NULL);
+        if (checkpoint)
+            plan.checkpoint_version = checkpoint->version;
+        TRY(read_commits(&plan, &listing, older->version + 1, &log, err));
+        rc = replay(&plan, &log, out, err);
+    }
+done:
+    action_log_release(&log);
+    log_listing_release(&listing);
+    return rc;
+}
+
+snapshot *snapshot_retain(snapshot *snap)
+{
+    atomic_fetch_add(&((snapshot_body *)snap)->references, 1);
+    return snap;
+}
+
+void snapshot_release(snapshot *snap)
+{
+    snapshot_body *body = (snapshot_body *)snap;
+    if (!body || atomic_fetch_sub(&body->references, 1) != 1)
+        return;
+    runtime_unreserve(snap->rt, body->reserved_bytes);
+    action_log_release(&body->log);
+    arena_release(&body->mem);
+    snapshot_release(body->base);
+    mem_free(body);
+}
+
+static int compare_app(const void *app_id, const void *txn)
+{
+    return strcmp(app_id, ((const delta_txn *)txn)->app_id);
+}
+
+const delta_txn *snapshot_txn(const snapshot *snap, const char *app_id)
+{
+    return bsearch(app_id, snap->txns, snap->txn_count, sizeof *snap->txns, compare_app);
+}
+
+const delta_domain *snapshot_domain(const snapshot *snap, const char *name)
+{
+    for (size_t i = 0; i < snap->domain_count; i++)
+        if (strcmp(snap->domains[i].name, name) == 0)
+            return &snap->domains[i];
+    return NULL;
+}

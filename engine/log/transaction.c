@@ -1,0 +1,226 @@
+#include "engine/log/transaction.h"
+
+#include "engine/log/replay.h"
+#include "engine/log/state.h"
+#include "engine/log/transaction_body.h"
+#include "format/column/calendar.h"
+
+#include <inttypes.h>
+
+#define RETRY_FOR_US (2 * MICROS_PER_MINUTE)
+
+typedef struct {
+    runtime *rt;
+    store *st;
+    const transaction_options *options;
+    transaction_attempt attempt;
+    void *context;
+    int64_t deadline_us;
+    snapshot *latest; /* the newest version seen, or NULL */
+    feature_set warned_features;
+    transaction_outcome outcome;
+} commit_loop;
+
+static status refresh(commit_loop *loop, error *err)
+{
+    snapshot *newer = NULL;
+    CHECK(loop->latest
+              ? snapshot_refresh(loop->latest, &newer, err)
+              : snapshot_open_if_exists(loop->rt, loop->st, loop->options->detail, &newer, err));
+    snapshot_release(loop->latest);
+    loop->latest = newer;
+    loop->outcome.version = newer ? newer->version : -1;
+    return OK;
+}
+
+/* Moves to the latest version, if the attempt holds after every commit on the way. */
+static status rebase(commit_loop *loop, const transaction *txn, error *err)
+{
+    if (!loop->latest)
+        return FAIL(err, ERR_CONFLICT, "another writer created the table");
+    const int64_t first = loop->latest->version + 1;
+    CHECK(refresh(loop, err));
+    if (loop->latest->version < first)
+        return FAIL(err, ERR_CONFLICT, "version %" PRId64 " is taken but not listed", first);
+    const size_t count = (size_t)(loop->latest->version - first) + 1;
+    action_log rivals = {0};
+    status rc = OK;
+    TRY(action_log_extend(&rivals, count, err));
+    TRY(log_read_commits(loop->rt, loop->st, first, count, ACTIONS_ALL, rivals.sets, err));
+    for (size_t i = 0; i < count; i++)
+        TRY(transaction_check_rival(txn, first + (int64_t)i, &rivals.sets[i], err));
+done:
+    action_log_release(&rivals);
+    return rc;
+}
+
+static status write_deletion_vectors(transaction *txn, error *err)
+{
+    buffer path = {0};
+    byte_output *output = NULL;
+    status rc = OK;
+    TRY(dv_print_path(txn->last_dv, &path, err));
+    TRY_ALLOC(buffer_text(&path)[0]);
+    TRY(transaction_stage(txn, buffer_text(&path), err));
+    TRY(store_create(txn->st, buffer_text(&path), STORE_STAGED, &output, err));
+    rc = output->write(output, buffer_view(&txn->dv_file), err);
+    if (rc == OK)
+        rc = store_finish(output, err);
+    else
+        store_abort(output);
+done:
+    buffer_release(&path);
+    return rc;
+}
+
+static status publish_next(commit_loop *loop, transaction *txn, error *err)
+{
+    const int64_t version = loop->latest ? loop->latest->version + 1 : 0;
+    buffer text = {0};
+    status rc = OK;
+    TRY(runtime_check_cancel(loop->rt, err));
+    TRY(transaction_print(txn, loop->latest, &text, err));
+    rc = store_put_if_absent(loop->st, log_path_of(version, ".json").text, buffer_view(&text), err);
+    if (rc == OK) {
+        loop->outcome.version = version;
+        loop->outcome.committed = true;
+    } else if (rc == ERR_COMMIT_UNKNOWN) {
+        error_add_remedy(err,
+                         "to find out, see whether `tblctl history` shows this write as version "
+                         "%" PRId64 "; a write that is given --txn is safe to repeat",
+                         version);
+    }
+done:
+    buffer_release(&text);
+    return rc;
+}
+
+static status commit(commit_loop *loop, transaction *txn, error *err)
+{
+    if (txn->last_dv)
+        CHECK(write_deletion_vectors(txn, err));
+    for (;;) {
+        const status rc = publish_next(loop, txn, err);
+        if (rc != ERR_EXISTS)
+            return rc;
+        CHECK(rebase(loop, txn, err));
+        if (runtime_elapsed_us(loop->rt) > loop->deadline_us + RETRY_FOR_US)
+            return FAIL(err, ERR_CONFLICT, "other writers took every version first");
+    }
+}
+
+static bool has_actions(const action_set *a)
+{
+    return a->protocol || a->metadata || a->adds.count || a->removes.count || a->changes.count ||
+           a->txn_count || a->domain_count;
+}
+
+static status record_app(transaction *txn, error *err)
+{
+    const delta_txn mark = {txn->options->txn_app, txn->options->txn_version, true,
+                            runtime_now_us(txn->rt) / 1000};
+    return mark.app_id && txn->table ? transaction_set_txn(txn, &mark, err) : OK;
+}
+
+/* Enabling row tracking promises an ID for every row, so older files are committed again. */
+static status backfill_row_ids(transaction *txn, error *err)
+{
+    snapshot *after = NULL;
+    if (!txn->snap || txn->snap->table.row_tracking || !txn->table->row_tracking)
+        return OK;
+    if (snapshot_body_of(txn->snap)->detail == SNAPSHOT_WITHOUT_FILES)
+        return FAIL(err, ERR_USAGE, "turn on row tracking with `tblctl alter`");
+    const size_t added = txn->actions.adds.count;
+    CHECK(transaction_preview(txn, &after, err));
+    status rc = OK;
+    for (size_t i = 0; rc == OK && i + added < after->file_count; i++)
+        if (!after->files[i]->has_base_row_id)
+            rc = transaction_add_existing(txn, after->files[i], false, err);
+    snapshot_release(after);
+    return rc;
+}
+
+static status attempt_and_commit(commit_loop *loop, transaction *txn, error *err)
+{
+    CHECK(loop->attempt(loop->context, txn, err));
+    CHECK(record_app(txn, err));
+    CHECK(backfill_row_ids(txn, err));
+    loop->outcome.files_added = txn->actions.adds.count;
+    loop->outcome.files_removed = txn->actions.removes.count;
+    loop->outcome.bytes_written = txn->bytes_written;
+    return has_actions(&txn->actions) && !loop->options->dry_run ? commit(loop, txn, err) : OK;
+}
+
+static status run_once(commit_loop *loop, error *err)
+{
+    const transaction_options *options = loop->options;
+    transaction txn = {loop->rt, loop->st, options, .warned_features = &loop->warned_features};
+    CHECK(refresh(loop, err));
+    if (!loop->latest && !options->may_create)
+        return snapshot_fail_no_table(loop->st, err);
+    if (loop->latest) {
+        const delta_txn *done =
+            options->txn_app ? snapshot_txn(loop->latest, options->txn_app) : NULL;
+        CHECK(protocol_check_write(&loop->latest->table.protocol, err));
+        loop->outcome.skipped = done && done->version >= options->txn_version;
+    }
+    loop->outcome.files_added = loop->outcome.files_removed = loop->outcome.bytes_written = 0;
+    if (loop->outcome.skipped)
+        return OK;
+    txn.snap = loop->latest;
+    CHECK(transaction_init(&txn, err));
+    if (txn.snap)
+        snapshot_retain(txn.snap);
+    loop->outcome.attempts++;
+    const status rc = attempt_and_commit(loop, &txn, err);
+    error ignored;
+    if (!loop->outcome.committed && rc != ERR_COMMIT_UNKNOWN && txn.staged_count &&
+        store_delete_many(loop->st, txn.staged, txn.staged_count, &ignored) != OK)
+        runtime_warn(loop->rt, "%s; vacuum will collect what is left", ignored.message);
+    transaction_release(&txn);
+    snapshot_release(txn.snap);
+    return rc;
+}
+
+/* Waits for a random number of attempts' lengths. Whoever has lost most often waits least, so that
+ * newcomers yield to it and none starves. */
+static status back_off(const commit_loop *loop, int64_t attempt_us, error *err)
+{
+    const int64_t left_us = loop->deadline_us - runtime_elapsed_us(loop->rt);
+    const int64_t window_us = MIN(MAX(attempt_us, 2000) * 8 / loop->outcome.attempts, left_us / 4);
+    return runtime_sleep(loop->rt,
+                         (int64_t)(runtime_random(loop->rt) % (uint64_t)MAX(window_us, 1)), err);
+}
+
+status transaction_run(runtime *rt, store *st, const transaction_options *options,
+                       transaction_attempt attempt, void *context, transaction_outcome *out,
+                       error *err)
+{
+    const int64_t patience_us = options->retry_for_us ? options->retry_for_us : RETRY_FOR_US;
+    commit_loop loop = {rt, st, options, attempt, context};
+    status rc = OK;
+    if (view_starts_with(view_of(options->txn_app), VIEW(STATE_APP_PREFIX)))
+        return FAIL(err, ERR_USAGE,
+                    "transaction IDs that start with " STATE_APP_PREFIX " are reserved");
+    loop.deadline_us = runtime_elapsed_us(rt) + MIN(MAX(patience_us, -1), INT64_MAX / 4);
+    if (options->start && snapshot_body_of(options->start)->detail == options->detail)
+        loop.latest = snapshot_retain(options->start);
+    for (;;) {
+        const int64_t started_us = runtime_elapsed_us(rt);
+        rc = run_once(&loop, err);
+        if (rc != ERR_CONFLICT)
+            break;
+        if (runtime_elapsed_us(rt) >= loop.deadline_us) {
+            error_add_remedy(err,
+                             "nothing was committed in %u attempts; run it again, or raise "
+                             "--retry-for",
+                             loop.outcome.attempts);
+            break;
+        }
+        TRY(back_off(&loop, runtime_elapsed_us(rt) - started_us, err));
+    }
+done:
+    *out = loop.outcome;
+    snapshot_release(loop.latest);
+    return rc;
+}

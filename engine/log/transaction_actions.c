@@ -1,0 +1,310 @@
+/* What an attempt collects. */
+#include "engine/log/replay.h"
+#include "engine/log/transaction_body.h"
+#include "format/base/memory.h"
+#include "format/delta/schema_json.h"
+#include "format/delta/statistics.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+status transaction_init(transaction *txn, error *err)
+{
+    txn->table = txn->snap ? &txn->snap->table : NULL;
+    txn->operation = txn->options->operation;
+    return pthread_mutex_init(&txn->lock, NULL) == 0 ? OK : FAIL_NO_MEMORY(err);
+}
+
+void transaction_release(transaction *txn)
+{
+    pthread_mutex_destroy(&txn->lock);
+    action_set_release(&txn->actions);
+    buffer_release(&txn->dv_file);
+    mem_free((void *)txn->staged);
+}
+
+runtime *transaction_runtime(const transaction *txn)
+{
+    return txn->rt;
+}
+
+store *transaction_store(const transaction *txn)
+{
+    return txn->st;
+}
+
+snapshot *transaction_snapshot(const transaction *txn)
+{
+    return txn->snap;
+}
+
+const delta_table *transaction_table(const transaction *txn)
+{
+    return txn->table;
+}
+
+bool transaction_is_dry_run(const transaction *txn)
+{
+    return txn->options->dry_run;
+}
+
+/* ---- The table's definition ---- */
+
+static void new_uuid(void *rt, char out[37])
+{
+    memcpy(out, runtime_uuid(rt).text, 37);
+}
+
+static bool same_metadata(const delta_metadata *a, const delta_metadata *b, const schema *b_columns)
+{
+    buffer printed = {0};
+    /* Another writer may spell the same schema in its own way. */
+    schema_json_print(b_columns, &printed);
+    bool is_same = strcmp(a->schema_json, buffer_text(&printed)) == 0 &&
+                   a->properties.count == b->properties.count &&
+                   a->partition_columns.count == b->partition_columns.count;
+    buffer_release(&printed);
+    for (size_t i = 0; is_same && i < a->partition_columns.count; i++)
+        is_same = strcmp(a->partition_columns.items[i], b->partition_columns.items[i]) == 0;
+    for (size_t i = 0; is_same && i < a->properties.count; i++) {
+        const text_pair *other = text_map_find(b->properties, a->properties.pairs[i].key);
+        is_same = other && view_equal(other->value, a->properties.pairs[i].value);
+    }
+    return is_same;
+}
+
+static void warn_of_features(transaction *txn, feature_set added)
+{
+    for (delta_feature feature = 0; feature < FEATURE_COUNT; feature++)
+        if (added & ~*txn->warned_features & FEATURE_BIT(feature) && feature_shuts_out(feature))
+            runtime_warn(txn->rt, "this turns on the table feature %s, for good: %s",
+                         feature_name(feature), feature_shuts_out(feature));
+    *txn->warned_features |= added;
+}
+
+status transaction_define(transaction *txn, const table_design *design, error *err)
+{
+    const table_surroundings surroundings = {txn->rt, new_uuid, runtime_now_us(txn->rt) / 1000};
+    const delta_table *old = txn->snap ? &txn->snap->table : NULL;
+    delta_table *table = ARENA_NEW(&txn->actions.mem, delta_table, 1);
+    CHECK_ALLOC(table);
+    CHECK(delta_table_define(txn->table, design, &surroundings, &txn->actions.mem, table, err));
+    feature_set added = table->features & ~(old ? old->features : 0);
+    txn->actions.protocol = !old || added ? &table->protocol : NULL;
+    txn->actions.metadata = old && same_metadata(&table->metadata, &old->metadata, &old->columns)
+                                ? NULL
+                                : &table->metadata;
+    if (added & FEATURE_BIT(FEATURE_ROW_TRACKING))
+        added &= ~FEATURE_BIT(FEATURE_DOMAIN_METADATA);
+    warn_of_features(txn, added);
+    txn->table = table;
+    return OK;
+}
+
+status transaction_set_property(transaction *txn, const char *key, const char *text, error *err)
+{
+    table_design design = delta_table_design(txn->table);
+    CHECK(text_map_set(&design.properties, key, text, &txn->actions.mem, err));
+    return transaction_define(txn, &design, err);
+}
+
+/* ---- Files ---- */
+
+void transaction_read_whole_table(transaction *txn)
+{
+    txn->reads_whole_table = true;
+}
+
+void transaction_read_where(transaction *txn, file_test test, void *context)
+{
+    /* Only one test is kept, so a second, different one must not hide the first. */
+    if (txn->read_test && (txn->read_test != test || txn->read_context != context))
+        txn->reads_whole_table = true;
+    txn->read_test = test;
+    txn->read_context = context;
+}
+
+static status unlock(transaction *txn, status rc)
+{
+    pthread_mutex_unlock(&txn->lock);
+    return rc;
+}
+
+status transaction_stage(transaction *txn, const char *path, error *err)
+{
+    pthread_mutex_lock(&txn->lock);
+    const char *copy = arena_copy(&txn->actions.mem, view_of(path));
+    if (!copy || !ARRAY_RESERVE(txn->staged, txn->staged_capacity, txn->staged_count + 1))
+        return unlock(txn, FAIL_NO_MEMORY(err));
+    txn->staged[txn->staged_count++] = copy;
+    return unlock(txn, OK);
+}
+
+static status collect_file(transaction *txn, file_list *list, const delta_file *file,
+                           uint64_t bytes_written, error *err)
+{
+    delta_file copy;
+    pthread_mutex_lock(&txn->lock);
+    txn->bytes_written += bytes_written;
+    const status rc = delta_file_copy(file, &txn->actions.mem, &copy, err);
+    return unlock(txn, rc == OK ? file_list_append(list, &copy, err) : rc);
+}
+
+status transaction_add(transaction *txn, const delta_file *file, error *err)
+{
+    return collect_file(txn, &txn->actions.adds, file, (uint64_t)file->size_bytes, err);
+}
+
+status transaction_add_existing(transaction *txn, const delta_file *file, bool data_change,
+                                error *err)
+{
+    delta_file added = *file;
+    added.data_change = data_change;
+    return collect_file(txn, &txn->actions.adds, &added, 0, err);
+}
+
+status transaction_add_change_file(transaction *txn, const delta_file *file, error *err)
+{
+    const delta_file change = {.path = file->path,
+                               .partition_values = file->partition_values,
+                               .tags = file->tags,
+                               .size_bytes = file->size_bytes};
+    return collect_file(txn, &txn->actions.changes, &change, (uint64_t)file->size_bytes, err);
+}
+
+status transaction_remove(transaction *txn, const delta_file *file, bool data_change, error *err)
+{
+    delta_file removed = *file;
+    if (data_change && txn->snap->table.append_only)
+        return FAIL(err, ERR_DATA,
+                    "the table is append-only, so its rows cannot be changed or deleted; to allow "
+                    "it, run: tblctl alter TABLE --property delta.appendOnly=false");
+    removed.data_change = data_change;
+    removed.time_ms = runtime_now_us(txn->rt) / 1000;
+    return collect_file(txn, &txn->actions.removes, &removed, 0, err);
+}
+
+static status encode_deleted(transaction *txn, const row_set *deleted, const dv_descriptor **out,
+                             error *err)
+{
+    pthread_mutex_lock(&txn->lock);
+    dv_descriptor *dv = ARENA_NEW(&txn->actions.mem, dv_descriptor, 1);
+    if (!dv)
+        return unlock(txn, FAIL_NO_MEMORY(err));
+    if (!txn->last_dv)
+        runtime_random_bytes(txn->rt, txn->dv_uuid, sizeof txn->dv_uuid);
+    const status rc =
+        dv_encode_stored(deleted, txn->dv_uuid, &txn->dv_file, &txn->actions.mem, dv, err);
+    if (rc == OK)
+        *out = txn->last_dv = dv;
+    return unlock(txn, rc);
+}
+
+status transaction_mark_deleted(transaction *txn, const delta_file *file, uint64_t physical_rows,
+                                const row_set *deleted, error *err)
+{
+    delta_file marked = *file;
+    buffer stats = {0};
+    CHECK(transaction_remove(txn, file, true, err));
+    CHECK(encode_deleted(txn, deleted, &marked.deletion_vector, err));
+    statistics_print_loosened(file->stats, physical_rows, &stats);
+    marked.stats = buffer_view(&stats);
+    const status rc =
+        stats.failed ? FAIL_NO_MEMORY(err) : transaction_add_existing(txn, &marked, true, err);
+    buffer_release(&stats);
+    return rc;
+}
+
+static status copy_files(const file_list *from, file_list *to, error *err)
+{
+    for (size_t i = 0; i < from->count; i++)
+        CHECK(file_list_append(to, &from->items[i], err));
+    return OK;
+}
+
+status transaction_preview(transaction *txn, snapshot **out, error *err)
+{
+    const int64_t version = txn->snap ? txn->snap->version + 1 : 0;
+    const replay_plan plan = {txn->rt, txn->st, txn->snap, SNAPSHOT_WITH_FILES, version, -1};
+    action_log log = {0};
+    status rc = OK;
+    TRY(action_log_extend(&log, 1, err));
+    log.sets->protocol = &txn->table->protocol;
+    log.sets->metadata = &txn->table->metadata;
+    TRY(copy_files(&txn->actions.adds, &log.sets->adds, err));
+    TRY(copy_files(&txn->actions.removes, &log.sets->removes, err));
+    TRY(replay(&plan, &log, out, err));
+    if (txn->last_dv) {
+        ((snapshot_body *)*out)->pending_dv_name = txn->last_dv->path_or_inline;
+        ((snapshot_body *)*out)->pending_dv_bytes = buffer_view(&txn->dv_file);
+    }
+done:
+    action_log_release(&log);
+    return rc;
+}
+
+/* ---- Other actions, and commitInfo ---- */
+
+status transaction_set_txn(transaction *txn, const delta_txn *mark, error *err)
+{
+    action_set *set = &txn->actions;
+    delta_txn copy = *mark;
+    pthread_mutex_lock(&txn->lock);
+    copy.app_id = arena_copy(&set->mem, view_of(mark->app_id));
+    if (!copy.app_id)
+        return unlock(txn, FAIL_NO_MEMORY(err));
+    for (size_t i = 0; i < set->txn_count; i++) {
+        if (strcmp(set->txns[i].app_id, copy.app_id) == 0) {
+            set->txns[i] = copy;
+            return unlock(txn, OK);
+        }
+    }
+    return unlock(txn, action_set_add_txn(set, &copy, err));
+}
+
+status transaction_set_domain(transaction *txn, const delta_domain *domain, error *err)
+{
+    action_set *set = &txn->actions;
+    delta_domain copy = *domain;
+    pthread_mutex_lock(&txn->lock);
+    copy.name = arena_copy(&set->mem, view_of(domain->name));
+    copy.configuration = arena_copy(&set->mem, view_of(domain->configuration));
+    if (!copy.name || !copy.configuration)
+        return unlock(txn, FAIL_NO_MEMORY(err));
+    for (size_t i = 0; i < set->domain_count; i++) {
+        if (strcmp(set->domains[i].name, copy.name) == 0) {
+            set->domains[i] = copy;
+            return unlock(txn, OK);
+        }
+    }
+    return unlock(txn, action_set_add_domain(set, &copy, err));
+}
+
+void transaction_set_operation(transaction *txn, const char *static_name)
+{
+    txn->operation = static_name;
+}
+
+status transaction_set_parameter(transaction *txn, const char *key, const char *text, error *err)
+{
+    pthread_mutex_lock(&txn->lock);
+    return unlock(txn, text_map_set(&txn->parameters, key, text, &txn->actions.mem, err));
+}
+
+status transaction_set_metric(transaction *txn, const char *key, uint64_t number, error *err)
+{
+    char digits[24];
+    (void)snprintf(digits, sizeof digits, "%" PRIu64, number);
+    pthread_mutex_lock(&txn->lock);
+    return unlock(txn, text_map_set(&txn->metrics, key, digits, &txn->actions.mem, err));
+}
+
+void transaction_set_counts(transaction *txn, uint64_t inserted, uint64_t updated, uint64_t deleted)
+{
+    pthread_mutex_lock(&txn->lock);
+    txn->has_counts = true;
+    txn->inserted = inserted;
+    txn->updated = updated;
+    txn->deleted = deleted;
+    pthread_mutex_unlock(&txn->lock);
+}

@@ -1,0 +1,47 @@
+/* The inside of a transaction, shared by the files that collect, check and commit it. */
+#ifndef ENGINE_LOG_TRANSACTION_BODY_H
+#define ENGINE_LOG_TRANSACTION_BODY_H
+
+#include "engine/log/transaction.h"
+#include "engine/store/store.h"
+
+#include <pthread.h>
+
+struct transaction {
+    runtime *rt;
+    store *st;
+    const transaction_options *options;
+    snapshot *snap; /* borrowed; NULL for a new table */
+    const delta_table *table;
+    feature_set *warned_features; /* shared by all attempts */
+
+    pthread_mutex_t lock; /* guards all below while the attempt runs */
+    action_set actions;   /* its arena holds everything that is collected */
+    const char **staged;
+    size_t staged_count, staged_capacity;
+    uint8_t dv_uuid[16];
+    buffer dv_file;
+    const dv_descriptor *last_dv;
+    uint64_t bytes_written;
+
+    bool reads_whole_table;
+    file_test read_test;
+    void *read_context;
+
+    const char *operation;
+    text_map parameters, metrics;
+    bool has_counts;
+    uint64_t inserted, updated, deleted;
+};
+
+MUST_CHECK status transaction_init(transaction *txn, error *err);
+void transaction_release(transaction *txn);
+
+/* ERR_CONFLICT unless the attempt's actions may follow the rival's commit as they are. */
+MUST_CHECK status transaction_check_rival(const transaction *txn, int64_t version,
+                                          const action_set *rival, error *err);
+/* Prints the commit that would follow `previous` (NULL for a new table). */
+MUST_CHECK status transaction_print(transaction *txn, const snapshot *previous, buffer *out,
+                                    error *err);
+
+#endif
