@@ -1,0 +1,191 @@
+"""Seeded differences, counted by tblctl and by DuckDB."""
+
+import datetime as dt
+import math
+import random
+from decimal import Decimal
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from support.peers import delta_write
+
+SCHEMA = pa.schema(
+    {
+        "id": pa.int64(),
+        "region": pa.string(),
+        "amount": pa.decimal128(12, 2),
+        "ratio": pa.float64(),
+        "note": pa.string(),
+        "day": pa.date32(),
+        "tags": pa.list_(pa.int32()),
+    }
+)
+VALUES = {
+    "amount": lambda rng: Decimal(rng.randrange(-(10**6), 10**6)) / 100,
+    "ratio": lambda rng: rng.choice([math.nan, 0.0, -0.0, rng.random()]),
+    "note": lambda rng: rng.choice(["", "é", "x" * rng.randrange(40)]),
+    "day": lambda rng: dt.date(2024, 1, 1) + dt.timedelta(rng.randrange(300)),
+    "tags": lambda rng: [rng.choice([None, 1, 2]) for _ in range(rng.randrange(3))],
+}
+COUNTS = ["source_rows", "table_rows", "missing", "extra", "changed", "duplicate_keys"]
+
+
+def some_value(rng, column):
+    return None if rng.random() < 0.15 else VALUES[column](rng)
+
+
+def drifted(rng, rows, repeats):
+    side = [dict(row) for row in rows if rng.random() > 0.01]
+    for row in rng.sample(side, len(side) // 30):
+        for column in rng.sample(list(VALUES), 2):
+            row[column] = some_value(rng, column)
+    for row in rng.sample(side, repeats):
+        side.insert(rng.randrange(len(side)), dict(row))
+    return side
+
+
+def make_sides(folder, seed, count, repeats=(0, 0), order="same"):
+    """Writes source.parquet and a delta-rs table, and gives DuckDB a view of each."""
+    rng = random.Random(seed)
+    rows = [
+        {"id": i, "region": f"r{i % 3}", **{name: some_value(rng, name) for name in VALUES}}
+        for i in range(count)
+    ]
+    source, table = (drifted(rng, rows, repeated) for repeated in repeats)
+    if order == "shuffled":
+        rng.shuffle(source)
+    elif order == "in blocks":
+        blocks = [source[start : start + 300] for start in range(0, len(source), 300)]
+        source = [row for block in rng.sample(blocks, len(blocks)) for row in block]
+    sides = {"s": pa.Table.from_pylist(source, SCHEMA), "t": pa.Table.from_pylist(table, SCHEMA)}
+    pq.write_table(sides["s"], folder / "source.parquet", row_group_size=count // 5)
+    for part in sides["t"].to_batches(count // 3):
+        delta_write(folder / "table", pa.table(part), mode="append")
+    db = duckdb.connect()
+    for name, side in sides.items():
+        db.register(name, side)
+    return db
+
+
+def counted_by_key(db, where="true"):
+    differs = [f"s.{name} IS DISTINCT FROM t.{name}" for name in VALUES]
+    db.execute(f"""
+        CREATE VIEW counted AS SELECT id, count(*) FILTER (side = 's') AS in_s,
+                                      count(*) FILTER (side = 't') AS in_t
+        FROM (SELECT *, 's' AS side FROM s UNION ALL SELECT *, 't' FROM t)
+        WHERE {where} GROUP BY id""")
+    rows, table_rows, missing, extra, repeated = db.sql("""
+        SELECT sum(in_s), sum(in_t), sum(in_s * (in_t = 0)::INT), sum(in_t * (in_s = 0)::INT),
+               count(*) FILTER (in_s > 1 OR in_t > 1) FROM counted""").fetchone()
+    changed, *by_column = db.sql(f"""
+        SELECT {", ".join(f"count(*) FILTER ({test})" for test in [" OR ".join(differs), *differs])}
+        FROM s JOIN t USING (id) JOIN counted USING (id) WHERE in_s = 1 AND in_t = 1""").fetchone()
+    counts = dict(zip(COUNTS, [rows, table_rows, missing, extra, changed, repeated], strict=True))
+    return counts | {"changed_by_column": dict(zip(VALUES, by_column, strict=True))}
+
+
+def assert_agrees(outcome, wanted):
+    assert {name: outcome[name] for name in wanted} == wanted
+
+
+@pytest.mark.parametrize("order", ["same", "in blocks", "shuffled"])
+@pytest.mark.parametrize("repeats", [(0, 0), (5, 0), (4, 7)])
+def test_counts_agree_with_duckdb_in_any_order_and_memory(tblctl, tmp_path, order, repeats):
+    db = make_sides(tmp_path, f"{order}{repeats}", 6000, repeats, order)
+    wanted = counted_by_key(db)
+    ways = [["--key", "id"], ["--key", "region, id", "--memory", "2M", "--threads", "3"]]
+    for options in ways:
+        assert_agrees(tblctl.json("balance", "table", "source.parquet", *options, code=1), wanted)
+
+
+def test_multisets_agree_with_except_all(tblctl, tmp_path):
+    db = make_sides(tmp_path, 1, 4000, (60, 90), "shuffled")
+    missing, extra = (
+        len(db.sql(f"FROM {a} EXCEPT ALL FROM {b}").fetchall()) for a, b in ["st", "ts"]
+    )
+    for options in [[], ["--memory", "2M"]]:
+        outcome = tblctl.json("balance", "table", "source.parquet", *options, code=1)
+        assert_agrees(outcome, {"missing": missing, "extra": extra, "changed": 0})
+
+
+def test_where_applies_to_both_sides(tblctl, tmp_path):
+    db = make_sides(tmp_path, 2, 3000)
+    where = "day >= DATE '2024-06-01' AND region <> 'r1'"
+    options = ["--key", "id", "--where", where, "--sum", "amount"]
+    outcome = tblctl.json("balance", "table", "source.parquet", *options, code=1)
+    assert_agrees(outcome, counted_by_key(db, where))
+    sums = [float(db.sql(f"SELECT sum(amount) FROM {s} WHERE {where}").fetchone()[0]) for s in "st"]
+    assert list(outcome["sums"]["amount"].values()) == sums
+
+
+def test_the_diff_has_every_differing_row_with_both_values(tblctl, tmp_path):
+    db = make_sides(tmp_path, 3, 3000)
+    (tmp_path / "diff.parquet").write_text("an older file")
+    options = ["--key", "id", "--diff", "diff.parquet"]
+    outcome = tblctl.json("balance", "table", "source.parquet", *options, code=1)
+    pairs = ", ".join(f"s.{name}, t.{name}" for name in ["region", *VALUES])
+    changes = ", ".join(f"if(s.{c} IS DISTINCT FROM t.{c}, '{c}', NULL)" for c in VALUES)
+    wanted = db.sql(f"""
+        FROM (SELECT CASE WHEN t.id IS NULL THEN 'missing' WHEN s.id IS NULL THEN 'extra'
+                          ELSE 'changed' END AS kind,
+                     if(kind = 'changed', concat_ws(', ', {changes}), NULL) AS changes,
+                     coalesce(s.id, t.id) AS id, {pairs}
+              FROM s FULL JOIN t ON s.id = t.id)
+        WHERE changes IS DISTINCT FROM '' ORDER BY id""").fetchall()
+    got = db.sql(f"SELECT * EXCLUDE _side FROM '{tmp_path / 'diff.parquet'}'").fetchall()
+    assert repr(got) == repr(wanted)
+    for kind in ["missing", "extra", "changed"]:
+        assert outcome["samples"][kind] == [{"id": row[2]} for row in wanted if row[0] == kind][:5]
+
+
+CANCELLING = {
+    "one row for another": ([(1, 5, 5), (2, 6, 6)], [(1, 5, 5), (3, 6, 6)]),
+    "plus one and minus one": ([(1, 5, 0), (2, 7, 0)], [(1, 6, 0), (2, 6, 0)]),
+    "values swapped between rows": ([(1, 5, 0), (2, 7, 0)], [(1, 7, 0), (2, 5, 0)]),
+    "values swapped between columns": ([(1, 5, 7)], [(1, 7, 5)]),
+    "the same bit flipped twice": ([(1, 4, 0), (2, 9, 0)], [(1, 5, 0), (2, 8, 0)]),
+    "a pair for another pair": ([(1, 1, 1), (1, 1, 1)], [(2, 2, 2), (2, 2, 2)]),
+    "copies moved": ([(1, 1, 1)] * 3 + [(2, 2, 2)], [(1, 1, 1)] + [(2, 2, 2)] * 3),
+    "NULL for zero": ([(1, None, 0)], [(1, 0, None)]),
+}
+
+
+@pytest.mark.parametrize("case", CANCELLING)
+def test_differences_that_cancel_in_counts_sums_and_xors_are_found(tblctl, tmp_path, case):
+    s, t = (
+        pa.table([pa.array(column, pa.int64()) for column in zip(*rows, strict=True)], list("kab"))
+        for rows in CANCELLING[case]
+    )
+    pq.write_table(s, tmp_path / "source.parquet")
+    delta_write(tmp_path / "table", t)
+    assert not tblctl.json("balance", "table", "source.parquet", "--key", "k", code=1)["balanced"]
+    outcome = tblctl.json("balance", "table", "source.parquet", code=1)
+    assert outcome["source_rows"] == outcome["table_rows"]
+    assert outcome["missing"] == len(duckdb.sql("FROM s EXCEPT ALL FROM t").fetchall())
+
+
+def test_one_key_on_every_row_needs_no_more_memory(tblctl, tmp_path):
+    pq.write_table(pa.table({"k": ["same"] * 150_000}), tmp_path / "source.parquet")
+    delta_write(tmp_path / "table", pa.table({"k": ["same"] * 149_000}))
+    run = ["balance", "table", "source.parquet", "--memory", "2M"]
+    assert_agrees(tblctl.json(*run, code=1), {"missing": 1000, "extra": 0})
+    assert_agrees(tblctl.json(*run, "--key", "k", code=1), {"missing": 0, "duplicate_keys": 1})
+
+
+def test_sums_are_exact_past_every_type(tblctl, tmp_path):
+    rng = random.Random(4)
+    reals = [1e300, -1e300] + [rng.uniform(-1, 1) * 10 ** rng.randrange(-20, 20) for _ in range(98)]
+    columns = {
+        "whole": pa.array([-(2**63)] * 100),
+        "wide": pa.array([Decimal("9" * 36 + ".99")] * 100, pa.decimal128(38, 2)),
+        "real": reals,
+        "tiny": [5e-324] * 100,
+    }
+    pq.write_table(pa.table(columns), tmp_path / "rows.parquet")
+    tblctl("append", "table", "rows.parquet")
+    printed = tblctl("balance", "table", "--sum", "whole, wide, real, tiny").stdout
+    sums = [line.split(": ")[1] for line in printed.splitlines() if "sum of" in line]
+    assert sums[:2] == [str(-100 * 2**63), "9" * 38 + ".00"]
+    assert [float(text) for text in sums[2:]] == [math.fsum(reals), 100 * 5e-324]
