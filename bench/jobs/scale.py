@@ -19,23 +19,38 @@ def threads(name: str, title: str, make: Callable[..., Contender], source: str) 
     return Job(f"threads-{name}", f"two threads: {title}", [two, one], "threads")
 
 
+def check_next_day(rows: int, measured: Measurement, names: list[str]) -> None:
+    """`names` are those under which the new, the changed and the vanished keys are counted."""
+    expected = connect().execute(f"""
+        SELECT count(*) FILTER (id >= {rows}), count(*) FILTER (id < {rows} AND edits > 0),
+               {rows} - count(*) FILTER (id < {rows})
+        FROM ({next_day(rows)})""")
+    outcome = json.loads(measured.value)
+    if tuple(outcome[name] for name in names) != expected.fetchone():
+        raise RuntimeError(f"wrong counts: {outcome}")
+
+
 def shuffled_scd2(name: str, scale: int, goal: float | None) -> Contender:
     def run(bench: Bench, table: Path) -> Measurement:
         source = bench.data("shuffled.parquet", bench.rows * scale)
         options = ["--snapshot", "--at", SECOND_DAY, "--memory", "512M", "--json"]
         return bench.tblctl("merge", table, source, *options)
 
-    def check_counts(bench: Bench, table: Path, measured: Measurement) -> None:
-        rows = bench.rows * scale
-        expected = connect().execute(f"""
-            SELECT count(*) FILTER (id >= {rows}), count(*) FILTER (id < {rows} AND edits > 0),
-                   {rows} - count(*) FILTER (id < {rows})
-            FROM ({next_day(rows)})""")
-        outcome = json.loads(measured.value)
-        if (outcome["inserted"], outcome["updated"], outcome["deleted"]) != expected.fetchone():
-            raise RuntimeError(f"wrong counts: {outcome}")
+    def check(bench: Bench, table: Path, measured: Measurement) -> None:
+        check_next_day(bench.rows * scale, measured, ["inserted", "updated", "deleted"])
 
-    return Contender(name, run, check_counts, our_history(scale), goal)
+    return Contender(name, run, check, our_history(scale), goal)
+
+
+def shuffled_balance(name: str, scale: int, goal: float | None) -> Contender:
+    def run(bench: Bench, table: Path) -> Measurement:
+        source = bench.data("shuffled.parquet", bench.rows * scale)
+        return bench.tblctl("balance", table, source, "--memory", "512M", "--json", codes=[1])
+
+    def check(bench: Bench, table: Path, measured: Measurement) -> None:
+        check_next_day(bench.rows * scale, measured, ["missing", "changed", "extra"])
+
+    return Contender(name, run, check, our_history(scale), goal)
 
 
 def cold_scan(name: str, io: str) -> Contender:
@@ -64,6 +79,17 @@ JOBS = [
         "scale",
         "SCD2, shuffled, ten times the rows, `--memory 512M`",
         [shuffled_scd2("tblctl", SCALE, None), shuffled_scd2("a tenth of the rows", 1, 1 / 15)],
+        "scale",
+        memory_goal_mb=600,
+        max_runs=3,
+    ),
+    Job(
+        "scale-balance",
+        "balance, shuffled, ten times the rows, `--memory 512M`",
+        [
+            shuffled_balance("tblctl", SCALE, None),
+            shuffled_balance("a tenth of the rows", 1, 1 / 15),
+        ],
         "scale",
         memory_goal_mb=600,
         max_runs=3,

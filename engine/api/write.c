@@ -10,19 +10,22 @@ static status write_table(api_call *call, write_verb verb, const char *table,
     tbl_write_options options;
     source_spec spec;
     store *st;
-    write_result result;
+    write_result result = {0};
     CHECK(API_COPY_OPTIONS(&options, given, err));
     if (has_source)
         CHECK(api_source_spec(source, &spec, err));
     if (options.rejects)
         CHECK(api_table_location(call, options.rejects, &options.rejects, err));
     CHECK(api_open_table(call, table, &st, err));
-    CHECK(write_run(
-        call->rt, st,
-        &(write_request){.verb = verb, .options = &options, .source = has_source ? &spec : NULL},
-        &result, err));
+    const write_request request = {
+        .verb = verb, .options = &options, .source = has_source ? &spec : NULL};
+    const status rc = write_run(call->rt, st, &request, &result, err);
+    if (rc != OK && !result.is_unbalanced)
+        return rc;
     write_report(&call->report, store_name(st), &result, options.dry_run,
                  runtime_elapsed_us(call->rt) - start_us);
+    if (options.balance && !result.outcome.skipped)
+        write_report_balance(&call->report, result.is_unbalanced ? err : NULL);
     return OK;
 }
 

@@ -269,7 +269,7 @@ typedef struct tbl_write_options {
     /* Loading a source. */
     bool clean_names;
     bool evolve;
-    bool balance;              /* balance the table against the source after the load */
+    bool balance;              /* commit only if the result balances with the source */
     const char *rejects;       /* the table that takes bad rows */
     const char *const *rename; /* "OLD=NEW" */
     const char *const *derive; /* "COL = EXPR" */

@@ -330,8 +330,7 @@ status balance_run(runtime *rt, store *st, const source_spec *source,
 
 static void describe_difference(const balance_outcome *outcome, error *difference)
 {
-    error_set(difference, ERR_DATA,
-              "the result would not balance with the source, so nothing was committed");
+    error_set(difference, ERR_DATA, "the result would not balance with the source");
     for (difference_kind kind = 0; kind < DIFFERENCE_KINDS; kind++) {
         const difference_words *words = &DIFFERENCE_WORDS[kind];
         if (outcome->found.counts[kind] == 0)

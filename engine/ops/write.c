@@ -1,5 +1,6 @@
 #include "engine/ops/write.h"
 
+#include "engine/ops/balance.h"
 #include "engine/ops/optimize.h"
 #include "engine/ops/report.h"
 #include "engine/ops/write/apply.h"
@@ -26,6 +27,7 @@ struct write_session {
     /* Of the last attempt, to be told once. */
     uint64_t passed_over;
     bool dropped_nanoseconds;
+    bool is_unbalanced;
 };
 
 status write_session_new(runtime *rt, const write_request *request, write_session **out, error *err)
@@ -179,6 +181,27 @@ static status describe_commit(const write_job *job, const write_counts *counts, 
                                      verb == WRITE_APPEND ? "Append" : "Overwrite", err);
 }
 
+/* For --balance. A result that does not balance is ERR_DATA, so that it is not committed. */
+static status check_balance(write_session *session, const write_job *job, error *err)
+{
+    error difference = {0};
+    if (job->counts.rejected) {
+        error_set(&difference, ERR_DATA,
+                  "the result would not balance with the source; %s rejected",
+                  pretty_counted(job->counts.rejected, "row").text);
+    } else {
+        snapshot *result = NULL;
+        CHECK(transaction_preview(job->txn, &result, err));
+        const status rc = balance_load(result, job->source, job->options, &difference, err);
+        snapshot_release(result);
+        CHECK(rc);
+    }
+    session->is_unbalanced = difference.code != OK;
+    if (session->is_unbalanced)
+        *err = difference;
+    return difference.code;
+}
+
 static status run_job(write_session *session, write_job *job, write_counts *counts, error *err)
 {
     CHECK(prepare_settings(job, err));
@@ -196,6 +219,8 @@ static status run_job(write_session *session, write_job *job, write_counts *coun
     session->passed_over = tally->passed_over;
     session->dropped_nanoseconds = tally->dropped_nanoseconds;
     CHECK(describe_commit(job, counts, err));
+    if (job->options->balance)
+        CHECK(check_balance(session, job, err));
     return job->rejects ? rejects_commit(job, err) : OK;
 }
 
@@ -247,7 +272,9 @@ status write_run(runtime *rt, struct store *st, const write_request *request, wr
                                       &out->outcome, err);
     if (rc == OK && !out->outcome.skipped)
         write_session_warn(write.session);
-    out->counts = rc == OK && !out->outcome.skipped ? write.counts : (write_counts){0};
+    out->is_unbalanced = rc == ERR_DATA && write.session->is_unbalanced;
+    const bool was_attempted = (rc == OK || out->is_unbalanced) && !out->outcome.skipped;
+    out->counts = was_attempted ? write.counts : (write_counts){0};
     write_session_free(write.session);
     if (rc == OK && out->outcome.committed)
         optimize_after_commit(rt, st, out->outcome.version);

@@ -36,6 +36,7 @@ typedef struct {
 typedef struct {
     write_counts counts;
     transaction_outcome outcome;
+    bool is_unbalanced; /* with ERR_DATA: --balance is what refused it */
 } write_result;
 
 /* Makes at most one commit. */

@@ -42,10 +42,20 @@ void write_report(report *r, const char *table, const write_result *result, bool
     if (outcome->skipped)
         report_line(r, "%s stays at version %" PRId64 ": this --txn has already been committed",
                     table, outcome->version);
+    else if (result->is_unbalanced)
+        report_line(r, "nothing committed to %s, which would have had: %s", table, summary);
     else if (dry_run)
         report_line(r, "dry run, nothing committed to %s: %s", table, summary);
     else
         report_line(r, "%s %s version %" PRId64 ": %s (%s)", table,
                     outcome->committed ? "is at" : "stays at", outcome->version, summary,
                     pretty_duration(duration_us).text);
+}
+
+void write_report_balance(report *r, const error *difference)
+{
+    r->check_failed = difference != NULL;
+    report_boolean(r, "balanced", !difference);
+    report_text(r, "difference", difference ? difference->message : NULL);
+    report_line(r, "%s", difference ? difference->message : "the result balances with the source");
 }

@@ -8,5 +8,7 @@
 /* Adds the members that --json promises for a write, and one line for people. */
 void write_report(report *r, const char *table, const write_result *result, bool dry_run,
                   int64_t duration_us);
+/* Adds the outcome of --balance. `difference` is NULL when the result balanced. */
+void write_report_balance(report *r, const error *difference);
 
 #endif

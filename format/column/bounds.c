@@ -1,6 +1,7 @@
 #include "format/column/bounds.h"
 
 #include "format/base/cpu.h"
+#include "format/column/present_rows.h"
 
 #include <math.h>
 
@@ -19,23 +20,15 @@ static size_t count_nulls(const vector *v, size_t first, size_t end)
         return end - first;
     if (!v->validity)
         return 0;
-    size_t present = 0, row = first;
-    while (row < end) {
-        if (row % 8 == 0 && end - row >= 64) {
-            uint64_t word;
-            memcpy(&word, v->validity + row / 8, sizeof word);
-            present += (size_t)__builtin_popcountll(word);
-            row += 64;
-        } else {
-            present += bit_get(v->validity, row++);
-        }
-    }
+    size_t present = 0;
+    for (size_t row = first; row < end; row += PRESENT_ROWS_STEP)
+        present += (size_t)__builtin_popcountll(present_rows_from(v->validity, row, end));
     return end - first - present;
 }
 
 /* Defines `name`, which widens *min and *max over the values of some rows. A NaN is passed over. */
 #define DEFINE_EXTREMES(name, type, wide_type)                                                     \
-    ALWAYS_INLINE void name(const vector *v, const uint8_t *validity, size_t row, size_t end,      \
+    ALWAYS_INLINE void name(const vector *v, const uint8_t *validity, size_t next, size_t end,     \
                             wide_type min[1], wide_type max[1])                                    \
     {                                                                                              \
         const type *values = v->values;                                                            \
@@ -44,10 +37,10 @@ static size_t count_nulls(const vector *v, size_t first, size_t end)
             lows[i] = (type)*min;                                                                  \
             highs[i] = (type)*max;                                                                 \
         }                                                                                          \
-        for (; !validity && row + LANES <= end; row += LANES) {                                    \
+        for (; !validity && next + LANES <= end; next += LANES) {                                  \
             for (size_t i = 0; i < LANES; i++) {                                                   \
-                lows[i] = MIN(values[row + i], lows[i]);                                           \
-                highs[i] = MAX(values[row + i], highs[i]);                                         \
+                lows[i] = MIN(values[next + i], lows[i]);                                          \
+                highs[i] = MAX(values[next + i], highs[i]);                                        \
             }                                                                                      \
         }                                                                                          \
         wide_type low = *min, high = *max;                                                         \
@@ -55,10 +48,9 @@ static size_t count_nulls(const vector *v, size_t first, size_t end)
             low = MIN(lows[i], low);                                                               \
             high = MAX(highs[i], high);                                                            \
         }                                                                                          \
-        for (; row < end; row++) {                                                                 \
-            const wide_type seen = !validity || bit_get(validity, row) ? values[row] : *min;       \
-            low = MIN(seen, low);                                                                  \
-            high = MAX(seen, high);                                                                \
+        FOR_PRESENT_ROWS (validity, next, end) {                                                   \
+            low = MIN(values[row], low);                                                           \
+            high = MAX(values[row], high);                                                         \
         }                                                                                          \
         *min = low;                                                                                \
         *max = high;                                                                               \
@@ -71,16 +63,14 @@ DEFINE_EXTREMES(extremes_64, int64_t, int64_t)
 DEFINE_EXTREMES(extremes_float, float, double)
 DEFINE_EXTREMES(extremes_double, double, double)
 
-static void extremes_decimal(const vector *v, const uint8_t *validity, size_t row, size_t end,
+static void extremes_decimal(const vector *v, const uint8_t *validity, size_t first, size_t end,
                              column_bounds *bounds)
 {
     const int128 *values = v->values;
     int128 low = bounds->min.decimal, high = low;
-    for (; row < end; row++) {
-        if (values[row] < low && (!validity || bit_get(validity, row)))
-            low = values[row];
-        if (values[row] > high && (!validity || bit_get(validity, row)))
-            high = values[row];
+    FOR_PRESENT_ROWS (validity, first, end) {
+        low = MIN(values[row], low);
+        high = MAX(values[row], high);
     }
     bounds->min.decimal = low;
     bounds->max.decimal = high;
@@ -140,16 +130,14 @@ static void widen_strings(const vector *v, size_t first, size_t end, column_boun
         bool is_used[MARKED_ENTRIES_MAX];
         memset(is_used, 0, v->dictionary->length);
         const uint32_t *indexes = v->values;
-        for (size_t row = first; row < end; row++)
-            if (!vector_is_null(v, row))
-                is_used[indexes[row]] = true;
+        FOR_PRESENT_ROWS (v->validity, first, end)
+            is_used[indexes[row]] = true;
         for (size_t entry = 0; entry < v->dictionary->length; entry++)
             if (is_used[entry])
                 widen_bytes(&seen, vector_bytes(v->dictionary, entry));
     } else {
-        for (size_t row = first; row < end; row++)
-            if (!vector_is_null(v, row))
-                widen_bytes(&seen, vector_bytes(v, row));
+        FOR_PRESENT_ROWS (v->validity, first, end)
+            widen_bytes(&seen, vector_bytes(v, row));
     }
     bounds->min.bytes = seen.min;
     bounds->max.bytes = seen.max;

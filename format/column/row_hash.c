@@ -3,6 +3,7 @@
 
 #include "format/base/memory.h"
 #include "format/column/calendar.h"
+#include "format/column/present_rows.h"
 
 #include <math.h>
 
@@ -127,15 +128,15 @@ static uint64_t hash_cell(const vector *v, const data_type *type, size_t row, ui
     return hash_word((uint64_t)cell.integer * (v->kind == TYPE_DATE ? MICROS_PER_DAY : 1), seed);
 }
 
-/* Adds `hash`, an expression of `row`, for each row that is not NULL. The slot of a NULL holds
- * zero, so it is hashed like any other and masked out, without a branch. */
+/* Adds `hash`, an expression of `row`, for each row that is not NULL. */
 #define ADD_ROWS(hash)                                                                             \
     do {                                                                                           \
         const uint8_t *validity = v->validity;                                                     \
+        if (validity)                                                                              \
+            FOR_PRESENT_ROWS (validity, 0, count)                                                  \
+                hashes[row] += (hash);                                                             \
         for (size_t row = 0; !validity && row < count; row++)                                      \
             hashes[row] += (hash);                                                                 \
-        for (size_t row = 0; validity && row < count; row++)                                       \
-            hashes[row] += (hash) & (0 - (uint64_t)bit_get(validity, row));                        \
     } while (0)
 
 KERNEL void add_integers(const vector *v, size_t count, uint64_t seed, uint64_t *restrict hashes)
@@ -185,16 +186,14 @@ KERNEL void add_decimals(const vector *v, size_t count, uint64_t identity,
 
 KERNEL void add_strings(const vector *v, size_t count, uint64_t seed, uint64_t *restrict hashes)
 {
-    for (size_t row = 0; row < count; row++)
-        if (!vector_is_null(v, row))
-            hashes[row] += hash_bytes(vector_bytes(v, row), seed);
+    FOR_PRESENT_ROWS (v->validity, 0, count)
+        hashes[row] += hash_bytes(vector_bytes(v, row), seed);
 }
 
 static void add_indexed(const vector *v, size_t count, uint64_t seed, uint64_t *restrict hashes)
 {
-    /* A NULL has index 0, even into an empty dictionary. */
     const size_t entry_count = v->dictionary->length;
-    uint64_t *entries = entry_count < count ? mem_zalloc(entry_count + 1, sizeof *entries) : NULL;
+    uint64_t *entries = entry_count < count ? mem_zalloc(entry_count, sizeof *entries) : NULL;
     if (!entries) {
         add_strings(v, count, seed, hashes);
         return;

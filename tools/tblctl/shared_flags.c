@@ -71,7 +71,7 @@ const flag_group load_flags = FLAG_GROUP("On the way in",
     FLAG(tbl_write_options, overlap, "DURATION", "with --incremental, reach back this far"),
     FLAG(tbl_write_options, evolve, NULL, "add unknown columns, and widen those that are too narrow"),
     FLAG(tbl_write_options, rejects, "TABLE", "send bad rows to this table, and load the rest"),
-    FLAG(tbl_write_options, balance, NULL, "balance the table against the source afterwards"),
+    FLAG(tbl_write_options, balance, NULL, "commit only if the result balances with the source"),
     FLAG(tbl_write_options, timezone, "ZONE", NULL));
 
 const flag_group merge_flags = FLAG_GROUP("Merging",
