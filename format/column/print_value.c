@@ -30,7 +30,7 @@ bool base64_decode(view text, buffer *out)
     unsigned bits = 0;
     size_t taken = 0;
     for (; taken < text.size; taken++) {
-        const char *digit = memchr(BASE64_DIGITS, text.data[taken], 64);
+        const char *digit = text.data[taken] ? strchr(BASE64_DIGITS, text.data[taken]) : NULL;
         if (!digit)
             break;
         group = group << 6 | (uint32_t)(digit - BASE64_DIGITS);

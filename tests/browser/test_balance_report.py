@@ -24,7 +24,7 @@ INSPECTOR = """<iframe src=report.html style="width:%dpx;height:900px"></iframe>
     color: getComputedStyle(page.querySelector('h1')).color,
     tiles: all('.tile b').map(tile => tile.textContent),
     points: ['source', 'table'].map(side =>
-        all('circle.' + side).map(point => point.getBoundingClientRect().y + point.r.baseVal.value)),
+        all('circle.' + side).map(dot => dot.getBoundingClientRect().y + dot.r.baseVal.value)),
     bars: all('rect').map(bar => bar.className.baseVal),
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth});
 }</script>"""

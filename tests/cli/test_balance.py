@@ -1,6 +1,7 @@
 import shlex
 
 import pytest
+
 from support.loads import Loads
 
 KINDS = ("missing", "extra", "changed", "duplicate_keys", "null_keys")

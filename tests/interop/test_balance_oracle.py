@@ -9,6 +9,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
 from support.peers import delta_write
 
 SCHEMA = pa.schema(
