@@ -3,6 +3,7 @@
 #include "format/base/memory.h"
 #include "format/delta/checkpoint.h"
 #include "format/delta/path.h"
+#include "format/delta/seal.h"
 
 enum {
     /* How many JSON files are held as text at once. */
@@ -40,9 +41,10 @@ static status parse_json_file(void *context, size_t index, unsigned worker, erro
     json_job *job = context;
     store_file *file = &job->files[index];
     (void)worker;
-    const status rc =
-        file->found ? actions_parse(buffer_view(&file->bytes), job->choice, &job->sets[index], err)
-                    : FAIL(err, ERR_NOT_FOUND, "it is missing");
+    const view text = buffer_view(&file->bytes);
+    status rc = file->found ? seal_check(text, err) : FAIL(err, ERR_NOT_FOUND, "it is missing");
+    if (rc == OK)
+        rc = actions_parse(text, job->choice, &job->sets[index], err);
     if (rc != OK)
         error_add_context(err, "%s/%s", store_name(job->st), file->path);
     buffer_release(&file->bytes);

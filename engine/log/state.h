@@ -1,12 +1,13 @@
 /* State of our own that is committed together with a table's rows, and needs no table feature.
  *
- * Each piece has a name, such as "ledger" or "offset.orders", and is a txn action "tblctl.NAME", so
- * two writers of one piece conflict. There are three kinds:
+ * Each piece has a name, such as "ledger" or "offset.orders", and is a txn action, so two writers
+ * of one piece conflict. There are three kinds:
  * - A mark only rises, and no restore rewinds it: the highest surrogate key.
  * - A counter describes the rows, so a restore rewinds it: a source's offset.
  * - A set is rows in immutable Parquet segments under _tblctl/; its counter is its manifest's ID.
  *
- * A counter is repeated in the table property "tblctl.state.NAME". Another engine's RESTORE rewinds
+ * A mark's app is "tblctl.NAME". A counter's is "tblctl.state.NAME", and the table property of that
+ * name repeats it. Another engine's RESTORE rewinds
  * the property and not the action, and reading the counter then fails with the way forward, as it
  * does when the action is lost. A NULL snapshot is a table that does not exist yet. Reads see the
  * snapshot, not what the transaction has set. */
@@ -30,6 +31,11 @@ MUST_CHECK status state_read_counter(const snapshot *snap, const char *name, boo
 MUST_CHECK status state_set_counter(transaction *txn, const char *name, int64_t number, error *err);
 /* Forgets a counter or a set. */
 MUST_CHECK status state_clear(transaction *txn, const char *name, error *err);
+
+/* Makes every counter what the properties of `target` say, as a restore to that version must. */
+MUST_CHECK status state_restore(transaction *txn, const snapshot *target, error *err);
+/* Checks every counter against its property, and every byte of every set. */
+MUST_CHECK status state_verify(const snapshot *snap, error *err);
 
 /* Sends a set's rows to `on_rows`, oldest first, on the calling thread; none if it was never
  * written. Columns are matched by name and cast to the types of `columns`; one that a segment lacks

@@ -57,17 +57,10 @@ done:
 static status write_deletion_vectors(transaction *txn, error *err)
 {
     buffer path = {0};
-    byte_output *output = NULL;
     status rc = OK;
     TRY(dv_print_path(txn->last_dv, &path, err));
     TRY_ALLOC(buffer_text(&path)[0]);
-    TRY(transaction_stage(txn, buffer_text(&path), err));
-    TRY(store_create(txn->st, buffer_text(&path), STORE_STAGED, &output, err));
-    rc = output->write(output, buffer_view(&txn->dv_file), err);
-    if (rc == OK)
-        rc = store_finish(output, err);
-    else
-        store_abort(output);
+    rc = transaction_write_file(txn, buffer_text(&path), buffer_view(&txn->dv_file), err);
 done:
     buffer_release(&path);
     return rc;

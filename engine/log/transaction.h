@@ -78,6 +78,9 @@ void transaction_read_where(transaction *txn, file_test test, void *context);
 /* Names a file (by its path in the store) that the attempt is about to create, so that it is
  * deleted unless the commit may have landed. */
 MUST_CHECK status transaction_stage(transaction *txn, const char *path, error *err);
+/* Stages and writes a small file. */
+MUST_CHECK status transaction_write_file(transaction *txn, const char *path, view bytes,
+                                         error *err);
 /* Row IDs are assigned at commit, where the table tracks rows and the file has none. */
 MUST_CHECK status transaction_add(transaction *txn, const delta_file *file, error *err);
 /* The same for a file that this attempt did not write. */

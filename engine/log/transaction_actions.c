@@ -140,6 +140,18 @@ status transaction_stage(transaction *txn, const char *path, error *err)
     return unlock(txn, OK);
 }
 
+status transaction_write_file(transaction *txn, const char *path, view bytes, error *err)
+{
+    byte_output *output = NULL;
+    CHECK(transaction_stage(txn, path, err));
+    CHECK(store_create(txn->st, path, STORE_STAGED, &output, err));
+    const status rc = output->write(output, bytes, err);
+    if (rc == OK)
+        return store_finish(output, err);
+    store_abort(output);
+    return rc;
+}
+
 static status collect_file(transaction *txn, file_list *list, const delta_file *file,
                            uint64_t bytes_written, error *err)
 {

@@ -1,0 +1,17 @@
+/* A checksum that a JSON file of ours carries in its first line, over all its other bytes.
+ *
+ * The line has two marks, the member "engineInfo":"tblctl" and the checksum's own key. Either one
+ * calls for the check, so no single altered byte can turn it off. */
+#ifndef FORMAT_DELTA_SEAL_H
+#define FORMAT_DELTA_SEAL_H
+
+#include "format/text/json_write.h"
+
+/* Writes both marks into the open object. */
+void seal_reserve(json_writer *w);
+/* Fills in the checksum of a finished file. */
+void seal_close(buffer *file);
+/* ERR_CORRUPT if the file has a mark and not the right checksum. */
+MUST_CHECK status seal_check(view file, error *err);
+
+#endif
