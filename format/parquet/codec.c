@@ -4,6 +4,7 @@
 #include "format/parquet/limits.h"
 
 #define ZLIB_CONST
+#define ZSTD_STATIC_LINKING_ONLY
 #include <brotli/decode.h>
 #include <lz4.h>
 #include <snappy-c.h>
@@ -12,6 +13,7 @@
 
 enum {
     ZSTD_LEVEL = 1,
+    ZSTD_LONGEST_STEP = 4096,
     GZIP_LEVEL = 4,
     GZIP_WINDOW = MAX_WBITS + 16,
     GZIP_OR_ZLIB_WINDOW = MAX_WBITS + 32,
@@ -166,14 +168,24 @@ status codec_decompress(codec_context *context, int codec, view packed, size_t s
 
 /* Given room for the worst case, compressors fail only for lack of memory, and then return 0. */
 
-static size_t compress_zstd(codec_context *context, view plain, char *out, size_t room)
+static size_t compress_zstd(codec_context *context, codec_effort effort, view plain, char *out,
+                            size_t room)
 {
     if (!context->zstd_compressor)
         context->zstd_compressor = ZSTD_createCCtx();
-    if (!context->zstd_compressor)
+    ZSTD_CCtx *zstd = context->zstd_compressor;
+    if (!zstd)
         return 0;
-    const size_t size =
-        ZSTD_compressCCtx(context->zstd_compressor, out, room, plain.data, plain.size, ZSTD_LEVEL);
+    /* A setting that the library rejects costs size or time, and nothing else. */
+    ZSTD_CCtx_reset(zstd, ZSTD_reset_session_and_parameters);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, ZSTD_LEVEL);
+    if (effort == EFFORT_ENTROPY_ONLY) {
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, ZSTD_HASHLOG_MIN);
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, ZSTD_MINMATCH_MAX);
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_targetLength, ZSTD_LONGEST_STEP);
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
+    }
+    const size_t size = ZSTD_compress2(zstd, out, room, plain.data, plain.size);
     return ZSTD_isError(size) ? 0 : size;
 }
 
@@ -189,8 +201,25 @@ static size_t compress_gzip(view plain, char *out, size_t room)
     return result == Z_STREAM_END ? stream.total_out : 0;
 }
 
-status codec_compress(codec_context *context, codec_id codec, view plain, buffer *out, error *err)
+/* A frame with one raw block (RFC 8878, section 3.1.1). */
+static status frame_for_zstd(view plain, buffer *out, error *err)
 {
+    const uint32_t magic = ZSTD_MAGICNUMBER, size = (uint32_t)plain.size;
+    const uint32_t last_raw_block = size << 3 | 1;
+    const int single_segment_with_32_bit_size = 0xA0;
+    buffer_append(out, &magic, 4);
+    buffer_append_byte(out, single_segment_with_32_bit_size);
+    buffer_append(out, &size, 4);
+    buffer_append(out, &last_raw_block, 3);
+    buffer_append_view(out, plain);
+    return buffer_status(out, err);
+}
+
+status codec_compress(codec_context *context, codec_id codec, codec_effort effort, view plain,
+                      buffer *out, error *err)
+{
+    if (codec == CODEC_ZSTD && effort == EFFORT_NONE && plain.size <= ZSTD_BLOCKSIZE_MAX)
+        return frame_for_zstd(plain, out, err);
     if (codec == CODEC_UNCOMPRESSED) {
         buffer_append_view(out, plain);
         return buffer_status(out, err);
@@ -201,7 +230,7 @@ status codec_compress(codec_context *context, codec_id codec, view plain, buffer
     char *next = out->data + out->size;
     size_t size = room;
     if (codec == CODEC_ZSTD)
-        size = compress_zstd(context, plain, next, room);
+        size = compress_zstd(context, effort, plain, next, room);
     else if (codec == CODEC_GZIP)
         size = compress_gzip(plain, next, room);
     else if (codec == CODEC_LZ4_RAW)
@@ -211,20 +240,4 @@ status codec_compress(codec_context *context, codec_id codec, view plain, buffer
     CHECK_ALLOC(size);
     out->size += size;
     return OK;
-}
-
-/* For zstd, a frame with one raw block (RFC 8878, section 3.1.1). */
-status codec_store(codec_context *context, codec_id codec, view plain, buffer *out, error *err)
-{
-    if (codec != CODEC_ZSTD || plain.size > ZSTD_BLOCKSIZE_MAX)
-        return codec_compress(context, codec, plain, out, err);
-    const uint32_t magic = ZSTD_MAGICNUMBER, size = (uint32_t)plain.size;
-    const uint32_t last_raw_block = size << 3 | 1;
-    const int single_segment_with_32_bit_size = 0xA0;
-    buffer_append(out, &magic, 4);
-    buffer_append_byte(out, single_segment_with_32_bit_size);
-    buffer_append(out, &size, 4);
-    buffer_append(out, &last_raw_block, 3);
-    buffer_append_view(out, plain);
-    return buffer_status(out, err);
 }

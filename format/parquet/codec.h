@@ -27,11 +27,17 @@ size_t codec_context_bytes(const codec_context *context);
 /* Appends exactly `size` bytes to `out`, or fails. `codec` may be any number from a file. */
 MUST_CHECK status codec_decompress(codec_context *context, int codec, view packed, size_t size,
                                    buffer *out, error *err);
+
+/* How hard zstd tries. The other codecs have one way. */
+typedef enum {
+    EFFORT_FULL,
+    /* Huffman coding with hardly a search for matches: several times as fast, both ways. */
+    EFFORT_ENTROPY_ONLY,
+    EFFORT_NONE,
+} codec_effort;
+
 /* Appends to `out`. */
-MUST_CHECK status codec_compress(codec_context *context, codec_id codec, view plain, buffer *out,
-                                 error *err);
-/* The same for bytes that are not expected to shrink: where the codec can, it only frames them. */
-MUST_CHECK status codec_store(codec_context *context, codec_id codec, view plain, buffer *out,
-                              error *err);
+MUST_CHECK status codec_compress(codec_context *context, codec_id codec, codec_effort effort,
+                                 view plain, buffer *out, error *err);
 
 #endif

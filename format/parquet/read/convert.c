@@ -8,10 +8,6 @@
 
 #define NANOS_PER_DAY INT64_C(86400000000000)
 
-enum {
-    TEXT_BYTES = 64
-};
-
 /* Text that is valid as a whole is valid in each string, unless one starts inside a character. */
 static status check_utf8(const vector *v, size_t first, error *err)
 {
@@ -69,7 +65,7 @@ static status append_bytes(const schema_leaf *leaf, const value_run *source, con
 
 static status append_uuid(view stored, vector *out, error *err)
 {
-    char text[TEXT_BYTES];
+    char text[VALUE_TEXT_MAX];
     return vector_append_bytes(out, (view){text, format_uuid(stored.data, text)}, err);
 }
 
@@ -82,7 +78,7 @@ static status append_time(const schema_leaf *leaf, view stored, vector *out, err
         stored.size == 4 ? (int32_t)load_u32(stored.data) : (int64_t)load_u64(stored.data);
     if (time < 0 || time > NANOS_PER_DAY / unit)
         return FAIL(err, ERR_CORRUPT, "%lld is not a time of day", (long long)time);
-    char text[TEXT_BYTES];
+    char text[VALUE_TEXT_MAX];
     return vector_append_bytes(out, (view){text, format_time_of_day(time * unit, text)}, err);
 }
 

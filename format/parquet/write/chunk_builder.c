@@ -3,12 +3,18 @@
 #include "format/parquet/limits.h"
 #include "format/parquet/metadata/statistics.h"
 
+/* Compressing takes most of the time that writing does, and often gains little: bit-packed random
+ * numbers do not shrink, and identifiers have few repeats to find. So one page is tried at full
+ * effort, and settles the effort for those that follow it. */
 enum {
-    /* Bit-packed random numbers do not shrink, and finding that out takes time. After a page that
-     * loses less than one part in WORTHWHILE_SHARE, some are stored as they are. */
-    WORTHWHILE_SHARE = 20,
-    PAGES_STORED_UNTRIED = 7,
+    PAGES_PER_TRIAL = 16,
     TELLING_PAGE_BYTES = 1024,
+    /* Compression is skipped when it saves less than one part in this many. */
+    WORTHWHILE_SHARE = 20,
+    /* The search for matches is skipped when that costs less than one part in this many. */
+    MATCHES_WORTHWHILE_SHARE = 5,
+    /* What shrinks by more than this factor does so by its matches. */
+    ENTROPY_ONLY_RATIO_MAX = 3,
 };
 
 void encode_workspace_release(encode_workspace *workspace)
@@ -21,15 +27,14 @@ void encode_workspace_release(encode_workspace *workspace)
 }
 
 /* Completes the header, and appends it and the compressed contents. */
-static status append_page(chunk_builder *b, page_header *header, view contents, bool tries,
+static status append_page(chunk_builder *b, page_header *header, view contents, codec_effort effort,
                           buffer *out, error *err)
 {
     encode_workspace *w = b->workspace;
     if (contents.size > PARQUET_PAGE_BYTES_MAX)
         return FAIL(err, ERR_UNSUPPORTED, "a row is over the limit of 1 GiB for a page");
     w->packed.size = 0;
-    CHECK(tries ? codec_compress(&w->codecs, w->codec, contents, &w->packed, err)
-                : codec_store(&w->codecs, w->codec, contents, &w->packed, err));
+    CHECK(codec_compress(&w->codecs, w->codec, effort, contents, &w->packed, err));
     header->uncompressed_size = (int32_t)contents.size;
     header->compressed_size = (int32_t)w->packed.size;
     page_header_write(header, out);
@@ -61,18 +66,33 @@ static status record_page(chunk_builder *b, size_t start, const page_header *hea
     return OK;
 }
 
+static status choose_effort(chunk_builder *b, view contents, size_t full_size, error *err)
+{
+    encode_workspace *w = b->workspace;
+    const bool shrinks = full_size <= contents.size - contents.size / WORTHWHILE_SHARE;
+    b->pages_until_trial = PAGES_PER_TRIAL - 1;
+    b->effort = shrinks ? EFFORT_FULL : EFFORT_NONE;
+    if (!shrinks || full_size < contents.size / ENTROPY_ONLY_RATIO_MAX)
+        return OK;
+    w->packed.size = 0;
+    CHECK(codec_compress(&w->codecs, w->codec, EFFORT_ENTROPY_ONLY, contents, &w->packed, err));
+    if (w->packed.size <= full_size + full_size / MATCHES_WORTHWHILE_SHARE)
+        b->effort = EFFORT_ENTROPY_ONLY;
+    return OK;
+}
+
 status chunk_builder_add_page(chunk_builder *b, view contents, const page_facts *facts, error *err)
 {
     page_header header = {
         .type = PAGE_DATA, .value_count = (int32_t)facts->value_count, .encoding = facts->encoding};
     const size_t start = b->data_pages.size;
-    const bool tries = !b->pages_to_store;
-    CHECK(append_page(b, &header, contents, tries, &b->data_pages, err));
-    if (!tries)
-        b->pages_to_store--;
-    else if (contents.size >= TELLING_PAGE_BYTES &&
-             (size_t)header.compressed_size > contents.size - contents.size / WORTHWHILE_SHARE)
-        b->pages_to_store = PAGES_STORED_UNTRIED;
+    const bool is_trial = !b->pages_until_trial;
+    CHECK(
+        append_page(b, &header, contents, is_trial ? EFFORT_FULL : b->effort, &b->data_pages, err));
+    if (!is_trial)
+        b->pages_until_trial--;
+    else if (b->workspace->codec == CODEC_ZSTD && contents.size >= TELLING_PAGE_BYTES)
+        CHECK(choose_effort(b, contents, (size_t)header.compressed_size, err));
     return record_page(b, start, &header, facts->rows, &facts->statistics, err);
 }
 
@@ -98,7 +118,7 @@ static status finish_pages(chunk_builder *b, view dictionary, size_t entry_count
     w->page.size = 0;
     if (b->metadata.data_pages_by_encoding[ENCODING_RLE_DICTIONARY]) {
         page_header header = {.type = PAGE_DICTIONARY, .value_count = (int32_t)entry_count};
-        CHECK(append_page(b, &header, dictionary, true, &out->dictionary_page, err));
+        CHECK(append_page(b, &header, dictionary, EFFORT_FULL, &out->dictionary_page, err));
         b->metadata.uncompressed_size += uncompressed_size(&header, out->dictionary_page.size);
         seal_append_checksum(buffer_view(&out->dictionary_page), &w->page);
     }
@@ -141,7 +161,7 @@ status chunk_builder_finish(chunk_builder *b, view dictionary, size_t entry_coun
 void chunk_builder_clear(chunk_builder *b)
 {
     b->metadata = (chunk_metadata){0};
-    b->rows = b->pages_to_store = 0;
+    b->rows = b->pages_until_trial = 0;
     b->data_pages.size = b->checksums.size = b->locations.size = b->statistics.size = 0;
 }
 

@@ -26,8 +26,8 @@ typedef struct {
     buffer data_pages, checksums;
     /* For each page, a page_location and a raw_statistics. */
     buffer locations, statistics;
-    /* Pages to come that are not worth trying to compress. */
-    unsigned pages_to_store;
+    codec_effort effort;
+    unsigned pages_until_trial;
 } chunk_builder;
 
 typedef struct {
