@@ -25,13 +25,18 @@ static status plan_index(index_plan *plan, file_span span, view *out, error *err
     return OK;
 }
 
+static bool is_intact(view index, uint64_t checksum)
+{
+    return !index.data || seal_matches((view){(const char *)&checksum, sizeof checksum}, 0, index);
+}
+
 static status check_indexes(const file_chunk *chunk, view offsets, arena *mem, chunk_indexes *out,
                             error *err)
 {
     const chunk_seal *seal = chunk->seal;
-    if (seal && offsets.data && seal_checksum(offsets) != seal->offset_index)
+    if (seal && !is_intact(offsets, seal->offset_index))
         return seal_mismatch("the offset index", err);
-    if (seal && out->column_index.data && seal_checksum(out->column_index) != seal->column_index)
+    if (seal && !is_intact(out->column_index, seal->column_index))
         return seal_mismatch("the column index", err);
     return offset_index_read(offsets, chunk->metadata, chunk->rows, mem, &out->offsets, err);
 }
