@@ -103,7 +103,7 @@ static void print_commit_info(const transaction *txn, int64_t time_ms, buffer *o
     json_write_key(&w, "operationMetrics");
     text_map_print(txn->metrics, &w);
     json_put_text(&w, "userMetadata", txn->options->message);
-    seal_reserve(&w);
+    json_seal_reserve(&w);
     json_put_text(&w, "txnId", runtime_uuid(txn->rt).text);
     if (txn->has_counts) {
         json_write_key(&w, COMMIT_COUNTS_KEY);
@@ -154,7 +154,7 @@ status transaction_print(transaction *txn, const snapshot *previous, buffer *out
     whole.txns = txn->actions.txns;
     whole.txn_count = txn->actions.txn_count;
     actions_print(&whole, out);
-    seal_close(out);
+    json_seal_close(out);
     rc = buffer_status(out, err);
 done:
     action_set_release(&commit);

@@ -42,7 +42,8 @@ static status parse_json_file(void *context, size_t index, unsigned worker, erro
     store_file *file = &job->files[index];
     (void)worker;
     const view text = buffer_view(&file->bytes);
-    status rc = file->found ? seal_check(text, err) : FAIL(err, ERR_NOT_FOUND, "it is missing");
+    status rc =
+        file->found ? json_seal_check(text, err) : FAIL(err, ERR_NOT_FOUND, "it is missing");
     if (rc == OK)
         rc = actions_parse(text, job->choice, &job->sets[index], err);
     if (rc != OK)

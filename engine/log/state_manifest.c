@@ -52,7 +52,7 @@ static status parse_manifest(view text, state_manifest *manifest, error *err)
     int64_t format = 0;
     view segments = {0};
     status rc = OK;
-    CHECK(seal_check(text, err));
+    CHECK(json_seal_check(text, err));
     if (json_find_integer(text, VIEW("format"), &format) && format != 1)
         return FAIL(err, ERR_UNSUPPORTED, "it is of format %" PRId64 "; upgrade tblctl", format);
     json_find_member(text, VIEW("segments"), &segments);
@@ -87,7 +87,7 @@ void state_manifest_print(const state_manifest *manifest, buffer *out)
     json_writer w = {out};
     json_begin_object(&w);
     json_put_integer(&w, "format", 1);
-    seal_reserve(&w);
+    json_seal_reserve(&w);
     json_write_key(&w, "segments");
     json_begin_array(&w);
     for (size_t i = 0; i < manifest->count; i++) {
@@ -102,7 +102,7 @@ void state_manifest_print(const state_manifest *manifest, buffer *out)
     json_end_array(&w);
     json_end_object(&w);
     json_end_line(&w);
-    seal_close(out);
+    json_seal_close(out);
 }
 
 void state_manifest_release(state_manifest *manifest)

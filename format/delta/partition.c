@@ -89,9 +89,10 @@ void partition_folder_print(text_map values, buffer *out)
     for (size_t i = 0; i < values.count; i++) {
         const text_pair *pair = &values.pairs[i];
         const size_t start = out->size;
-        percent_encode(view_of(pair->key), "-._~", out);
+        delta_path_escape(view_of(pair->key), "-._~", out);
         buffer_append_byte(out, '=');
-        percent_encode(pair->value.size ? pair->value : VIEW(PARTITION_FOLDER_NULL), "-._~", out);
+        delta_path_escape(pair->value.size ? pair->value : VIEW(PARTITION_FOLDER_NULL), "-._~",
+                          out);
         if (out->size - start > FOLDER_NAME_BYTES_MAX) {
             const char *escape = memchr(out->data + start + FOLDER_NAME_BYTES_MAX - 2, '%', 2);
             out->size = escape ? (size_t)(escape - out->data) : start + FOLDER_NAME_BYTES_MAX;

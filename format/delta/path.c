@@ -10,7 +10,7 @@ static bool is_one_of(char byte, const char *marks)
     return is_letter(byte) || (byte >= '0' && byte <= '9') || (byte && strchr(marks, byte));
 }
 
-void percent_encode(view text, const char *kept_marks, buffer *out)
+void delta_path_escape(view text, const char *kept_marks, buffer *out)
 {
     for (size_t i = 0; i < text.size; i++) {
         if (is_one_of(text.data[i], kept_marks))
@@ -22,7 +22,7 @@ void percent_encode(view text, const char *kept_marks, buffer *out)
 
 void delta_path_encode(view path, buffer *out)
 {
-    percent_encode(path, "-._~/=", out);
+    delta_path_escape(path, "-._~/=", out);
 }
 
 static int hex_digit(char byte)

@@ -5,7 +5,7 @@
 #include "format/base/buffer.h"
 
 /* Appends `text` with all but ASCII letters, digits and `kept_marks` as %XX. */
-void percent_encode(view text, const char *kept_marks, buffer *out);
+void delta_path_escape(view text, const char *kept_marks, buffer *out);
 /* Appends a store's relative path as the log must spell it. */
 void delta_path_encode(view path, buffer *out);
 /* Appends the path with its escapes undone, once. A '%' that starts no escape stands for itself. */

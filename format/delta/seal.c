@@ -11,7 +11,7 @@ enum {
     SEAL_DIGITS = 16
 };
 
-void seal_reserve(json_writer *w)
+void json_seal_reserve(json_writer *w)
 {
     json_write_raw(w, VIEW(ENGINE_MARK "," SEAL_MARK "0000000000000000\""));
 }
@@ -38,7 +38,7 @@ static bool compute(view file, size_t *offset, char digits[SEAL_DIGITS + 1])
     return true;
 }
 
-void seal_close(buffer *file)
+void json_seal_close(buffer *file)
 {
     char digits[SEAL_DIGITS + 1];
     size_t offset = 0;
@@ -46,7 +46,7 @@ void seal_close(buffer *file)
         memcpy(file->data + offset, digits, SEAL_DIGITS);
 }
 
-status seal_check(view file, error *err)
+status json_seal_check(view file, error *err)
 {
     char digits[SEAL_DIGITS + 1];
     size_t offset = 0;

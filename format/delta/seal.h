@@ -8,10 +8,10 @@
 #include "format/text/json_write.h"
 
 /* Writes both marks into the open object. */
-void seal_reserve(json_writer *w);
+void json_seal_reserve(json_writer *w);
 /* Fills in the checksum of a finished file. */
-void seal_close(buffer *file);
+void json_seal_close(buffer *file);
 /* ERR_CORRUPT if the file has a mark and not the right checksum. */
-MUST_CHECK status seal_check(view file, error *err);
+MUST_CHECK status json_seal_check(view file, error *err);
 
 #endif
