@@ -100,8 +100,8 @@ static status unite_names(column_set *set, error *err)
         CHECK(add_folders(set, file, err));
     /* A last owner would be taken for a file that has the column itself. */
     for (size_t i = 0; i < set->count; i++)
-        if (set->owners[i] == source->files)
-            set->owners[i] = NULL;
+
+        set->owners[i] = NULL;
     for (source_file *file = source->files; file < end; file++)
         CHECK(check_complete(set, file, err));
     CHECK_ALLOC(source->fields = ARENA_NEW(&source->mem, field, set->count));
@@ -258,19 +258,21 @@ static status settle_types(opened_source *source, error *err)
     const size_t count = source->rows.columns.count;
     CHECK_ALLOC(source->warned = ARENA_NEW(&source->mem, uint32_t, count));
     for (source_file *file = source->files; file < end; file++)
-        for (size_t i = 0; !file->kind->is_text && i < file->field_count; i++)
+        for (size_t i = 0; !file->kind->plan && i < file->field_count; i++)
             CHECK(source_offer_type(source, file->columns[i], &file->fields[i].type, file, err));
     CHECK(csv_files_settle(source, err));
     CHECK(json_files_settle(source, err));
     for (size_t column = 0; column < count; column++)
         CHECK(settle_folder_column(source, column, err));
     for (source_file *file = source->files; file < end; file++) {
-        for (size_t i = 0; file->kind->is_text && i < file->field_count; i++) {
+        for (size_t i = 0; file->kind->plan && i < file->field_count; i++) {
             data_type *type = &source->fields[file->columns[i]].type;
             if (type->kind == TYPE_NULL)
                 *type = type_of(TYPE_STRING);
             file->fields[i].type = *type;
         }
+        if (file->kind->plan)
+            CHECK(file->kind->plan(source, file, err));
     }
     return OK;
 }

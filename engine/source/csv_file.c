@@ -2,6 +2,9 @@
  * show that another was meant, and the file is looked at again. */
 #include "engine/source/csv_file.h"
 
+#include "engine/source/workbook.h"
+#include "format/text/drawn_table.h"
+
 #include <inttypes.h>
 
 #define HEAD_BYTES (256 * KIB)
@@ -76,15 +79,62 @@ static status frame_table(opening *o, error *err)
     return is_recoded ? frame_table(o, err) : OK;
 }
 
+/* Errors of the format start with their line. */
+static status name_file(const source_file *file, status rc, error *err)
+{
+    if (rc != ERR_DATA)
+        return rc;
+    const error cause = *err;
+    return FAIL(err, rc, "%s %s", file->name, cause.message);
+}
+
+static void expect_converted(opening *o)
+{
+    const csv_dialect *given = &o->source->settings.dialect;
+    o->csv->is_converted = true;
+    o->givens.dialect = (csv_dialect){',', '"', .null_text = given->null_text};
+}
+
+static status redraw(void *context, byte_input *from, byte_output *to, error *err)
+{
+    opening *o = context;
+    const view null_text = o->givens.dialect.null_text;
+    if (from->size_bytes > TEXT_RECORD_BYTES_MAX)
+        return FAIL(err, ERR_UNSUPPORTED,
+                    "%s is a drawn table of more than %zu MiB; export it as CSV instead",
+                    from->name, TEXT_RECORD_BYTES_MAX / MIB);
+    CHECK(source_file_read(o->file, 0, from->size_bytes, &o->head, err));
+    o->tail.size = 0;
+    const status rc = drawn_table_to_csv(buffer_view(&o->head),
+                                         null_text.data ? null_text : VIEW("\\N"), &o->tail, err);
+    return rc == OK ? to->write(to, buffer_view(&o->tail), err) : name_file(o->file, rc, err);
+}
+
+static status convert_drawing(opening *o, error *err)
+{
+    const char delimiter = o->givens.dialect.delimiter;
+    if (o->csv->is_converted || (delimiter && delimiter != '|'))
+        return OK;
+    if (drawn_table_is_vertical(o->table.text))
+        return FAIL(err, ERR_DATA,
+                    "%s prints each row as a list of names and values; export it as CSV instead",
+                    o->file->name);
+    if (!drawn_table_is_at(buffer_view(&o->head)))
+        return OK;
+    expect_converted(o);
+    source_file_note(o->file, "format", "drawn table");
+    CHECK(source_file_rewrite(o->source, o->file, redraw, o, err));
+    return frame_table(o, err);
+}
+
 static status sniff(opening *o, error *err)
 {
     csv_file *csv = o->csv;
-    const status rc = csv_sniff(o->table, &o->givens, &o->file->mem, &csv->layout, err);
-    if (rc == ERR_DATA) {
-        const error cause = *err;
-        return FAIL(err, rc, "%s %s", o->file->name, cause.message);
-    }
-    CHECK(rc);
+    CHECK(
+        name_file(o->file, csv_sniff(o->table, &o->givens, &o->file->mem, &csv->layout, err), err));
+    /* In a single column an empty line is a NULL, unless the conversion made it. */
+    if (csv->layout.dialect.column_count == 1 && !csv->is_converted)
+        csv->layout.dialect.keeps_blank_rows = true;
     const size_t count = csv->layout.dialect.column_count;
     const wanted_columns *wanted = o->givens.wanted;
     csv->data_start = o->table_start + csv->layout.data_offset;
@@ -271,6 +321,7 @@ static status examine(opening *o, error *err)
     csv_file *csv = o->csv;
     bool is_recoded;
     CHECK(frame_table(o, err));
+    CHECK(convert_drawing(o, err));
     CHECK(sniff_and_survey(o, err));
     CHECK(text_file_recode(o->source, file, &csv->chunks.encoding, &is_recoded, err));
     if (is_recoded)
@@ -298,10 +349,32 @@ static status open_csv(opened_source *source, source_file *file, error *err)
                             .is_header_first = settings->is_skip_given,
                             .wanted = &settings->wanted}};
     CHECK_ALLOC(file->state = o.csv);
+    if (file->format == FORMAT_XLSX) {
+        CHECK(workbook_convert(source, file, err));
+        expect_converted(&o);
+        o.givens.dialect.is_ragged = o.givens.dialect.counts_records = true;
+    }
     const status rc = examine(&o, err);
     buffer_release(&o.head);
     buffer_release(&o.tail);
     return rc;
+}
+
+static status plan_csv(opened_source *source, source_file *file, error *err)
+{
+    csv_file *csv = file->state;
+    text_context context = source->settings.context;
+    context.is_mark_given = true;
+    context.given_mark = MARK_POINT;
+    for (size_t i = 0; i < file->field_count; i++) {
+        if (!kind_is_nested(file->fields[i].type.kind))
+            continue;
+        if (!csv->nested_plans)
+            CHECK_ALLOC(csv->nested_plans = ARENA_NEW(&file->mem, json_plan, file->field_count));
+        CHECK(json_plan_make(&file->fields[i].type, NULL, &context, &file->mem,
+                             &csv->nested_plans[i], err));
+    }
+    return OK;
 }
 
 static void release_csv(source_file *file)
@@ -309,4 +382,4 @@ static void release_csv(source_file *file)
     text_chunks_release(&((csv_file *)file->state)->chunks);
 }
 
-const file_kind CSV_FILE = {open_csv, csv_file_read, release_csv, .is_text = true};
+const file_kind CSV_FILE = {open_csv, plan_csv, csv_file_read, release_csv};

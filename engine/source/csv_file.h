@@ -4,6 +4,7 @@
 
 #include "engine/source/text_chunks.h"
 #include "format/text/csv_frame.h"
+#include "format/text/json_convert.h"
 
 /* How the backslashes of a tab-separated file would read as escapes. */
 typedef struct {
@@ -28,6 +29,7 @@ typedef struct {
     /* For each field of the file: unnamed columns without values are left out. */
     size_t *positions;
     text_reading *readings;
+    json_plan *nested_plans; /* for the fields of nested types, which hold JSON */
 } csv_file;
 
 /* csv_survey.c: the first pass, with the layout as it is. */

@@ -8,6 +8,7 @@ typedef struct {
     const csv_file *csv;
     csv_scanner scanner;
     buffer scratch;
+    json_converter json;
     view *texts; /* of a reject, for each field */
 } csv_reader;
 
@@ -68,7 +69,15 @@ static status append_cells(csv_reader *r, size_t column, cell_column cells, vect
                            text_problem *problem, error *err)
 {
     const data_type *type = &r->file->fields[column].type;
-    return text_append_cells(&r->csv->readings[column], type, cells, v, &r->scratch, problem, err);
+    if (!kind_is_nested(type->kind))
+        return text_append_cells(&r->csv->readings[column], type, cells, v, &r->scratch, problem,
+                                 err);
+    for (size_t row = 0; row < cells.count && !problem->reason; row++) {
+        CHECK(json_append_text(&r->json, &r->csv->nested_plans[column],
+                               cell_view(cell_at(cells, row)), v, err));
+        *problem = r->json.problem;
+    }
+    return OK;
 }
 
 /* Converts up to *count rows from `first` on, a column at a time, and stops at the first bad one.
@@ -130,6 +139,7 @@ status csv_file_read(opened_source *source, source_file *file, const unit_reques
     const status rc =
         text_rows_read_unit(source, file, &r.csv->chunks, request, convert_chunk, &r, err);
     csv_release(&r.scanner);
+    json_converter_release(&r.json);
     buffer_release(&r.scratch);
     mem_free(r.texts);
     return rc;

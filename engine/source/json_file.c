@@ -1,18 +1,230 @@
-/* JSON sources. */
-#include "engine/source/source_file.h"
+/* The first pass over JSON, and the types that follow from it. */
+#include "engine/source/json_file.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    arena mem;
+    json_shape shape;
+    uint64_t faults;
+} json_findings;
+
+static void release_findings(void *findings)
+{
+    arena_release(&((json_findings *)findings)->mem);
+}
+
+/* With `is_wary`, a record is checked before it may add to the shape. */
+static status survey_records(const json_file *json, json_records *records, json_scanner *s,
+                             bool is_wary, json_findings *found, size_t *rows, error *err)
+{
+    for (*rows = 0; json_records_begin(records, s); ++*rows) {
+        bool is_sound = json_peek(s) == JSON_OBJECT;
+        if (is_wary || !is_sound) {
+            json_records ahead = *records;
+            json_pass_value(s);
+            is_sound &= json_records_end(&ahead, s);
+            if (is_sound)
+                json_records_begin(records, s);
+        }
+        if (is_sound)
+            CHECK(json_shape_add(&found->shape, s, &json->manner, &found->mem, err));
+        const bool has_ended_well = json_records_end(records, s);
+        CHECK_ALLOC(!s->key_text.failed && !s->value_text.failed);
+        found->faults += !is_sound || !has_ended_well;
+        if (!has_ended_well && !records->ran_out && json->layout != JSON_ON_LINES)
+            return FAIL(err, ERR_DATA, "%s line %" PRIu64 ": the JSON is %s: %s", json->file->name,
+                        records->stretch.first_line + records->lines,
+                        s->ran_out ? "cut off, or a record is longer than 64 MiB" : "wrong",
+                        s->problem);
+    }
+    return OK;
+}
+
+static status survey_chunk(void *context, text_stretch stretch, void *findings,
+                           survey_progress *progress, error *err)
+{
+    const json_file *json = context;
+    json_findings *found = findings;
+    json_scanner scanner = {0};
+    json_records records = {json->layout, stretch};
+    status rc = survey_records(json, &records, &scanner, false, found, &progress->rows, err);
+    /* The keys and values of a broken line must not become columns. */
+    if (rc == OK && found->faults > 0 && json->layout == JSON_ON_LINES) {
+        release_findings(found);
+        *found = (json_findings){0};
+        records = (json_records){json->layout, stretch};
+        rc = survey_records(json, &records, &scanner, true, found, &progress->rows, err);
+    }
+    progress->size = records.position;
+    progress->lines = records.lines;
+    progress->ran_out = records.ran_out;
+    json_release(&scanner);
+    return rc;
+}
+
+static status accept_findings(void *context, void *findings, error *err)
+{
+    json_file *json = context;
+    const json_findings *found = findings;
+    json->faults += found->faults;
+    return json_shape_merge(&json->shape, &found->shape, &json->file->mem, err);
+}
+
+static size_t guess_start(void *context, view text)
+{
+    const json_file *json = context;
+    const char *end = text.data + text.size;
+    if (json->layout == JSON_ON_LINES) {
+        const char *line_feed = memchr(text.data, '\n', text.size);
+        return line_feed ? (size_t)(line_feed + 1 - text.data) : text.size;
+    }
+    for (const char *at = text.data + 1; at < end; at++) {
+        at = memmem(at, (size_t)(end - at), json->opening.data, json->opening.size);
+        if (!at)
+            break;
+        const view before = view_trim((view){text.data, (size_t)(at - text.data)});
+        if (!view_ends_with(before, VIEW(":")) && !view_ends_with(before, VIEW("[")))
+            return (size_t)(at - text.data);
+    }
+    return text.size;
+}
+
+static status survey(opened_source *source, json_file *json, error *err)
+{
+    bool is_recoded;
+    CHECK(json_file_frame(source, json, err));
+    json->shape = (json_shape){0};
+    json->faults = 0;
+    const text_survey plan = {json,
+                              json->start,
+                              json->end,
+                              json->first_line,
+                              guess_start,
+                              sizeof(json_findings),
+                              survey_chunk,
+                              accept_findings,
+                              release_findings};
+    CHECK(text_chunks_survey(source->rt, json->file, &plan, &json->chunks, err));
+    CHECK(text_file_recode(source, json->file, &json->chunks.encoding, &is_recoded, err));
+    return is_recoded ? survey(source, json, err) : OK;
+}
+
+static status check_keys(const json_shape *shape, const char *name, error *err)
+{
+    if (!shape->is_opaque)
+        return OK;
+    return FAIL(err, ERR_DATA,
+                "%s: its records have an empty key, or more than %d different ones, which cannot "
+                "become columns",
+                name, JSON_KEYS_MAX);
+}
 
 static status open_json(opened_source *source, source_file *file, error *err)
 {
-    (void)source;
-    return FAIL(err, ERR_UNSUPPORTED, "%s is JSON, which cannot be loaded; convert it to CSV",
-                file->name);
+    json_file *json = file->state = ARENA_NEW(&file->mem, json_file, 1);
+    CHECK_ALLOC(json);
+    *json = (json_file){file, source->settings.context.manner};
+    CHECK(survey(source, json, err));
+    CHECK(check_keys(&json->shape, file->name, err));
+    if (json->faults > 0 && json->faults == json->chunks.rows)
+        return FAIL(err, ERR_DATA,
+                    "%s line %" PRIu64 ": a row must be a JSON object, such as {\"id\": 1}",
+                    file->name, json->first_line);
+    /* An empty array says that there are no rows, whatever the columns are. */
+    const schema *wanted = &source->settings.wanted.types;
+    const bool is_empty_array = json->layout == JSON_IN_ARRAY && json->chunks.rows == 0;
+    file->field_count =
+        is_empty_array && source->file_count == 1 ? wanted->count : json->shape.member_count;
+    CHECK_ALLOC(file->fields = ARENA_NEW(&file->mem, field, file->field_count));
+    for (size_t i = 0; i < file->field_count; i++)
+        file->fields[i].name =
+            is_empty_array ? wanted->fields[i].name : json->shape.members[i].name.data;
+    file->unit_count = json->chunks.unit_count;
+    file->rows = json->chunks.rows;
+    file->rows_are_exact = json->faults == 0;
+    source_file_note(file, "format", json->layout == JSON_ON_LINES ? "jsonl" : "json");
+    return OK;
+}
+
+/* ---- Types ---- */
+
+static text_context context_of(const opened_source *source)
+{
+    text_context context = source->settings.context;
+    context.is_mark_given = true;
+    context.given_mark = MARK_POINT;
+    context.file_evidence = json_shape_evidence(source->json_shape);
+    return context;
+}
+
+static status offer_type(opened_source *source, size_t column, const source_file *file,
+                         const text_context *context, error *err)
+{
+    static const json_shape unseen;
+    const wanted_columns *wanted = &source->settings.wanted;
+    const view name = view_of(source->fields[column].name);
+    const json_shape *shape = json_shape_member(source->json_shape, name);
+    const field *target = wanted_columns_find(wanted, name);
+    data_type type;
+    CHECK(json_shape_type(shape ? shape : &unseen, target ? &target->type : NULL, wanted->may_widen,
+                          context, &source->mem, &type, err));
+    return source_offer_type(source, column, &type, file, err);
 }
 
 status json_files_settle(opened_source *source, error *err)
 {
-    (void)source;
-    (void)err;
+    const source_file *end = source->files + source->file_count;
+    bool *is_offered = ARENA_NEW(&source->mem, bool, source->rows.columns.count);
+    CHECK_ALLOC(is_offered && (source->json_shape = ARENA_NEW(&source->mem, json_shape, 1)));
+    for (const source_file *file = source->files; file < end; file++) {
+        if (file->kind != &JSON_FILE)
+            continue;
+        CHECK(json_shape_merge(source->json_shape, &((json_file *)file->state)->shape, &source->mem,
+                               err));
+        CHECK(check_keys(source->json_shape, file->name, err));
+    }
+    const text_context context = context_of(source);
+    for (const source_file *file = source->files; file < end; file++) {
+        for (size_t i = 0; file->kind == &JSON_FILE && i < file->field_count; i++) {
+            if (!is_offered[file->columns[i]])
+                CHECK(offer_type(source, file->columns[i], file, &context, err));
+            is_offered[file->columns[i]] = true;
+        }
+    }
     return OK;
 }
 
-const file_kind JSON_FILE = {open_json, NULL, NULL, .is_text = true};
+static void note_readings(opened_source *source, size_t column, const json_plan *plan,
+                          const json_shape *shape)
+{
+    if (!shape)
+        return;
+    if (kind_is_temporal(plan->type->kind))
+        source_note_reading(source, column, plan->type, &shape->profile, &plan->reading);
+    for (size_t i = 0; i < plan->type->children.count; i++)
+        note_readings(source, column, &plan->children[i],
+                      plan->type->kind == TYPE_LIST
+                          ? shape->element
+                          : json_shape_member(shape, plan->children[i].name));
+}
+
+static status plan_json(opened_source *source, source_file *file, error *err)
+{
+    json_file *json = file->state;
+    const text_context context = context_of(source);
+    json->row_type = (data_type){TYPE_STRUCT, .children = {file->fields, file->field_count}};
+    CHECK(json_plan_make(&json->row_type, source->json_shape, &context, &file->mem, &json->plan,
+                         err));
+    for (size_t i = 0; i < file->field_count; i++)
+        note_readings(source, file->columns[i], &json->plan.children[i],
+                      json_shape_member(source->json_shape, json->plan.children[i].name));
+    return OK;
+}
+
+static void release_json(source_file *file)
+{
+    text_chunks_release(&((json_file *)file->state)->chunks);
+}
+
+const file_kind JSON_FILE = {open_json, plan_json, json_file_read, release_json};

@@ -179,7 +179,7 @@ static status count_rows(opened_source *source, error *err)
     row_source *rows = &source->rows;
     rows->rows_are_exact = true;
     for (source_file *file = source->files; file < source->files + source->file_count; file++) {
-        const bool is_empty = file->kind->is_text && file->field_count == 0;
+        const bool is_empty = file->kind->plan && file->field_count == 0;
         if (is_empty && rows->columns.count == 0)
             return FAIL(err, ERR_DATA, "%s is empty: it has no columns and no rows", file->name);
         if (is_empty && file->rows == 0)

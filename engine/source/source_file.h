@@ -20,13 +20,13 @@ typedef struct {
     /* Fills in the file's columns, units and rows; a file with nothing in it has no columns. Files
      * are opened in parallel. */
     status (*open)(opened_source *source, source_file *file, error *err);
+    /* Only for text, which takes whatever types the source settles on: its fields now have them. */
+    status (*plan)(opened_source *source, source_file *file, error *err);
     /* Thread-safe. The batches have the file's columns. */
     status (*read)(opened_source *source, source_file *file, const unit_request *request,
                    error *err);
     /* Frees what `state` holds outside the file's arena. */
     void (*release)(source_file *file);
-    /* The columns are text that takes whatever types the source settles on. */
-    bool is_text;
 } file_kind;
 
 extern const file_kind CSV_FILE, JSON_FILE, PARQUET_FILE, TABLE_FILE;

@@ -72,7 +72,7 @@ status text_rows_add(text_rows *t, const uint64_t *lines, size_t count, error *e
         t->lines[t->rows.rows++] = lines[i];
     for (size_t i = 0; i < t->rows.column_count; i++) {
         vector *v = t->rows.columns[i];
-        if (v && (v->length > t->rows.rows || v->child_count > 0))
+        if (v && (v->length > t->rows.rows || (v->child_count > 0 && count == 0)))
             vector_truncate(v, t->rows.rows);
     }
     return t->rows.rows == BATCH_ROWS ? restart_batch(t, err) : OK;

@@ -124,7 +124,7 @@ static void release_parquet(source_file *file)
     handle_close(&((parquet_source *)file->state)->kept);
 }
 
-const file_kind PARQUET_FILE = {open_parquet, read_parquet, release_parquet, .is_text = false};
+const file_kind PARQUET_FILE = {open_parquet, NULL, read_parquet, release_parquet};
 
 /* ---- Tables ---- */
 
@@ -172,4 +172,4 @@ static void release_table(source_file *file)
     snapshot_release(state->table);
 }
 
-const file_kind TABLE_FILE = {open_table, read_table, release_table, .is_text = false};
+const file_kind TABLE_FILE = {open_table, NULL, read_table, release_table};

@@ -281,8 +281,7 @@ static status lay_out(csv_sample *sample, size_t index, arena *mem, csv_layout *
     out->has_row_numbers = out->has_header && !out->names[0] && header_fields > 1 &&
                            habits.counts_rows && habits.rows > 0;
     settle_width(&habits, header_fields, fields, out);
-    if (out->dialect.column_count == 1 && !out->dialect.is_ragged)
-        out->dialect.keeps_blank_rows = true;
+
     if (out->dialect.column_count == 1)
         out->dialect.header.size = 0;
     return OK;

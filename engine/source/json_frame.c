@@ -1,0 +1,160 @@
+/* Finds the records of a JSON file: on lines, in sequence, in an array, or in the array that an
+ * API wraps in an object. */
+#include "engine/source/json_file.h"
+
+#include <inttypes.h>
+
+#define HEAD_BYTES (256 * KIB)
+#define TAIL_BYTES (4 * KIB)
+
+typedef struct {
+    opened_source *source;
+    json_file *json;
+    buffer head, tail;
+    json_scanner scanner;
+} framer;
+
+static view rest_of(view text, size_t offset)
+{
+    return view_slice(text, offset, text.size - offset);
+}
+
+static void start_at(framer *f, const char *place)
+{
+    const view head = buffer_view(&f->head);
+    const view records = view_trim(rest_of(head, (size_t)(place - head.data)));
+    f->json->start = records.size ? (uint64_t)(records.data - head.data) : head.size;
+    f->json->first_line = 1 + count_line_feeds((view){head.data, f->json->start});
+}
+
+static bool is_one_value(framer *f, view line)
+{
+    json_start(&f->scanner, line);
+    json_pass_value(&f->scanner);
+    return !f->scanner.problem && json_at_end(&f->scanner);
+}
+
+/* One of the first lines is enough, since the very first may be the broken one. */
+static bool has_lines(framer *f, view text)
+{
+    view line;
+    for (size_t i = 0; i < 3 && view_split_next(&text, '\n', &line); i++)
+        if (view_starts_with(line, VIEW("{")) && is_one_value(f, line))
+            return true;
+    return false;
+}
+
+static bool is_wrapper_key(view key)
+{
+    static const char *const keys[] = {"data", "results", "result", "records", "rows", "value"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (view_equal_fold(key, view_of(keys[i])))
+            return true;
+    return false;
+}
+
+/* A document of one object is a row, unless it is an envelope around its only array of objects. */
+static bool unwrap(framer *f, view document)
+{
+    const wanted_columns *wanted = &f->source->settings.wanted;
+    json_scanner *s = &f->scanner;
+    size_t members = 0, arrays = 0;
+    view key, array = {0};
+    quoted name = {0};
+    bool is_telling = false;
+    json_start(s, document);
+    for (json_enter_object(s); json_next_key(s, &key); members++) {
+        const quoted member = view_quote(key);
+        const bool is_wanted = wanted_columns_find(wanted, key), is_usual = is_wrapper_key(key);
+        const view text = json_pass_value(s);
+        if (is_wanted || !view_starts_with(text, VIEW("[")) ||
+            !view_starts_with(view_trim(rest_of(text, 1)), VIEW("{")))
+            continue;
+        arrays++;
+        array = text;
+        name = member;
+        is_telling = is_usual;
+    }
+    if (s->problem || !json_at_end(s) || arrays != 1 || (members > 1 && !is_telling))
+        return false;
+    runtime_warn(f->source->rt,
+                 "%s: took the rows from the array %s (--source-format jsonl loads the whole "
+                 "document as one row)",
+                 f->json->file->name, name.text);
+    f->json->layout = JSON_IN_ARRAY;
+    f->json->end = (uint64_t)(array.data - f->head.data) + array.size - 1;
+    start_at(f, array.data + 1);
+    return true;
+}
+
+static status frame_array(framer *f, const char *bracket, error *err)
+{
+    const source_file *file = f->json->file;
+    const uint64_t tail_start = file->size_bytes - MIN(file->size_bytes, TAIL_BYTES);
+    CHECK(source_file_read(file, tail_start, TAIL_BYTES, &f->tail, err));
+    const view tail = view_trim(buffer_view(&f->tail));
+    if (!view_ends_with(tail, VIEW("]")))
+        return FAIL(err, ERR_DATA, "%s is cut off: its JSON array has no closing ]", file->name);
+    f->json->layout = JSON_IN_ARRAY;
+    f->json->end = tail_start + (uint64_t)(tail.data - f->tail.data) + tail.size - 1;
+    start_at(f, bracket + 1);
+    return OK;
+}
+
+static status frame(framer *f, size_t head_bytes, error *err)
+{
+    json_file *json = f->json;
+    source_file *file = json->file;
+    bool is_recoded;
+    CHECK(source_file_read(file, 0, head_bytes, &f->head, err));
+    const bool is_whole = f->head.size == file->size_bytes;
+    const view head = buffer_view(&f->head);
+    const encoding_tally tally = encoding_count((view){head.data, head.size - (is_whole ? 0 : 4)});
+    if (tally.bad_bytes > (is_whole ? 0 : 3)) {
+        CHECK(text_file_recode(f->source, file, &tally, &is_recoded, err));
+        if (is_recoded)
+            return frame(f, head_bytes, err);
+    }
+    const view text =
+        view_trim(rest_of(head, view_starts_with(head, UTF8_BOM) ? UTF8_BOM.size : 0));
+    json->end = file->size_bytes;
+    start_at(f, text.data);
+    if (view_starts_with(text, VIEW("[")))
+        return frame_array(f, text.data, err);
+
+    json_start(&f->scanner, text);
+    json_pass_value(&f->scanner);
+    const bool may_be_one_value =
+        f->scanner.problem ? f->scanner.ran_out : json_at_end(&f->scanner);
+    if (may_be_one_value && !is_whole && head_bytes < TEXT_RECORD_BYTES_MAX)
+        return frame(f, head_bytes * 4, err);
+    const bool is_named_lines = file->format == FORMAT_JSON_LINES ||
+                                source_name_has_extension(file->name, ".jsonl") ||
+                                source_name_has_extension(file->name, ".ndjson");
+    if (may_be_one_value && !is_named_lines && unwrap(f, text))
+        return OK;
+    json->layout = has_lines(f, text) ? JSON_ON_LINES : JSON_IN_SEQUENCE;
+    return OK;
+}
+
+static status note_opening(framer *f, error *err)
+{
+    const view first = rest_of(buffer_view(&f->head), MIN(f->json->start, f->head.size));
+    const char *colon = memchr(first.data, ':', MIN(first.size, (size_t)256));
+    const view opening = colon ? (view){first.data, (size_t)(colon - first.data)} : VIEW("{");
+    f->json->opening = (view){arena_copy(&f->json->file->mem, opening), opening.size};
+    return f->json->opening.data ? OK : FAIL_NO_MEMORY(err);
+}
+
+status json_file_frame(opened_source *source, json_file *json, error *err)
+{
+    framer f = {source, json};
+    status rc = frame(&f, HEAD_BYTES, err);
+    if (rc == OK)
+        rc = note_opening(&f, err);
+    json->start = MIN(json->start, json->end);
+    json_release(&f.scanner);
+    buffer_release(&f.head);
+    buffer_release(&f.tail);
+    return rc;
+}

@@ -1,0 +1,98 @@
+/* The second pass over JSON: records into columns. */
+#include "engine/source/json_file.h"
+#include "engine/source/text_rows.h"
+#include "format/base/memory.h"
+
+typedef struct {
+    const json_file *json;
+    json_converter converter;
+    view *texts; /* of a reject, for each field */
+} json_reader;
+
+/* Takes the members as far as they can be read. */
+static status gather_texts(json_reader *r, view record, arena *mem, error *err)
+{
+    const schema *fields = &r->json->row_type.children;
+    json_scanner *s = &r->converter.scanner;
+    view key;
+    memset(r->texts, 0, fields->count * sizeof *r->texts);
+    json_start(s, record);
+    for (json_enter_object(s); json_next_key(s, &key);) {
+        const size_t index = schema_find(fields, key);
+        const json_kind kind = json_peek(s);
+        const view text = kind == JSON_STRING ? json_read_string(s) : json_pass_value(s);
+        /* A number at the very end may have been cut short. */
+        if (index == NO_COLUMN || kind == JSON_NULL || json_at_end(s))
+            continue;
+        r->texts[index] = (view){arena_copy(mem, text), text.size};
+        CHECK_ALLOC(r->texts[index].data);
+    }
+    return OK;
+}
+
+/* Reads the current record again to say what is wrong with it, and moves past it. */
+static status reject_record(json_reader *r, json_records *records, uint64_t line, text_rows *out,
+                            error *err)
+{
+    json_converter *c = &r->converter;
+    json_scanner *s = &c->scanner;
+    json_records_begin(records, s);
+    const bool is_object = json_peek(s) == JSON_OBJECT;
+    view record = {s->start, (size_t)(s->end - s->start)};
+    const view value_text = json_pass_value(s);
+    const bool is_sound = json_records_end(records, s);
+    CHECK_ALLOC(!s->key_text.failed && !s->value_text.failed);
+    if (!is_sound) {
+        error_set(err, ERR_DATA, "the JSON is %s at byte %zu: %s", s->ran_out ? "cut off" : "wrong",
+                  s->problem_offset + 1, s->problem);
+        if (out->source->settings.secrets.types.count == 0)
+            error_add_remedy(err, "the line is %s", view_quote(record).text);
+    } else if (!is_object || !c->problem.reason || c->bad_column >= out->file->field_count) {
+        error_set(err, ERR_DATA, "a row must be a JSON object with valid text in it");
+    } else {
+        text_rows_describe(out, c->bad_column, buffer_view(&c->culprit), &c->problem, err);
+    }
+    CHECK(text_rows_check_reject(out, line, is_sound && c->problem.is_ambiguous, err));
+    const error reason = *err;
+    arena mem = {0};
+    status rc = gather_texts(r, is_sound ? value_text : record, &mem, err);
+    if (rc == OK) {
+        *err = reason;
+        rc = text_rows_reject(out, line, r->texts, err);
+    }
+    arena_release(&mem);
+    return rc;
+}
+
+static status convert_chunk(void *context, text_stretch chunk, text_rows *out, error *err)
+{
+    json_reader *r = context;
+    json_converter *c = &r->converter;
+    json_records records = {r->json->layout, chunk};
+    while (json_records_begin(&records, &c->scanner)) {
+        const uint64_t line = chunk.first_line + records.lines;
+        json_records after = records;
+        c->problem = (text_problem){0};
+        c->bad_column = NO_COLUMN;
+        CHECK(json_append_members(c, &r->json->plan, out->rows.columns, out->rows.rows, err));
+        const bool is_sound = json_records_end(&after, &c->scanner);
+        CHECK(text_rows_add(out, &line, is_sound, err));
+        if (is_sound)
+            records = after;
+        else
+            CHECK(reject_record(r, &records, line, out, err));
+    }
+    return OK;
+}
+
+status json_file_read(opened_source *source, source_file *file, const unit_request *request,
+                      error *err)
+{
+    json_reader r = {file->state, .texts = mem_alloc(file->field_count, sizeof(view))};
+    CHECK_ALLOC(r.texts);
+    const status rc =
+        text_rows_read_unit(source, file, &r.json->chunks, request, convert_chunk, &r, err);
+    json_converter_release(&r.converter);
+    mem_free(r.texts);
+    return rc;
+}

@@ -1,0 +1,35 @@
+/* Walks the records of a JSON file: one value for each row. */
+#ifndef FORMAT_TEXT_JSON_RECORDS_H
+#define FORMAT_TEXT_JSON_RECORDS_H
+
+#include "format/text/json_scan.h"
+#include "format/text/lines.h"
+
+typedef enum {
+    JSON_ON_LINES,    /* one on each line, so that a broken one costs only itself */
+    JSON_IN_SEQUENCE, /* one after another, laid out in any way */
+    JSON_IN_ARRAY,    /* the same with commas between; the brackets are not part of the text */
+} json_layout;
+
+/* Set the first two members and zero the rest. */
+typedef struct {
+    json_layout layout;
+    text_stretch stretch;
+    size_t position; /* of the current record */
+    uint64_t lines;  /* before `position` */
+    size_t limit;    /* that the current record cannot pass */
+    bool ran_out;
+} json_records;
+
+/* Starts the scanner on the next record, or on the same one again. False at the end. */
+bool json_records_begin(json_records *records, json_scanner *s);
+/* Moves on once the record's value has been read, and says whether it was sound. After an unsound
+ * record the walk can go on only in JSON_ON_LINES. */
+bool json_records_end(json_records *records, json_scanner *s);
+
+/* Reads a number, or the bare NaN, Infinity or -Infinity that Python writes. */
+view json_read_any_number(json_scanner *s);
+/* As json_skip, with those numbers allowed. */
+view json_pass_value(json_scanner *s);
+
+#endif
