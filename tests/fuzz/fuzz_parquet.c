@@ -13,7 +13,8 @@ enum {
 
 /* The linker sends the checks of our checksums here: whoever crafts a file can compute them. */
 bool accept_part(view checksums, size_t index, view bytes) __asm__("__wrap_seal_matches");
-bool accept_footer(view tail, size_t record_bytes, uint64_t *checksum) __asm__("__wrap_seal_check");
+bool accept_footer(view tail, size_t record_bytes,
+                   uint64_t *checksum) __asm__("__wrap_seal_verify_tail");
 
 bool accept_part(view checksums, size_t index, view bytes)
 {

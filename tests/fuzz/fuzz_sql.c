@@ -1,4 +1,6 @@
-/* Expressions (parsed, bound, printed, evaluated and used to prune), types and column lists. */
+/* Expressions (parsed, bound, printed, evaluated and used to prune), types, column lists and
+ * the syntax of statements. */
+#include "engine/query/statement.h"
 #include "engine/sql/ddl.h"
 #include "engine/sql/prune.h"
 #include "tests/fuzz/harness.h"
@@ -78,5 +80,8 @@ void fuzz_one(view input)
         INSIST(defined.count > 0);
     if (ddl_parse_assignment(text, &mem, &assignment, &err) == OK)
         INSIST(assignment.column && assignment.expression);
+    statement parsed;
+    if (statement_parse(text, &mem, &parsed, &err) != OK)
+        INSIST(err.message[0]);
     arena_release(&mem);
 }

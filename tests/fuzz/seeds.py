@@ -97,7 +97,7 @@ def csv_files(tblctl):
     yield text.encode("utf-16")
     yield text.replace(",", "\t").replace("\n", "\r\n").encode() + b"\n"
     yield ("sep=;\nA title\n" + text.replace(",", ";").replace(".", ",") + "(6 rows)\n").encode()
-    yield b'id,day,price,text\n1,31/01/2024 9:30 PM,"$1,200.50","a ""b""\nc\\"\xe9"\nTotal,,(5%),\\N\n'
+    yield b'day,price,text\n31/01/2024 9:30 PM,"$1,200.50","a ""b""\nc\\"\xe9"\nTotal,(5%),\\N\n'
 
 
 def json_files(tblctl):

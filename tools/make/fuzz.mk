@@ -17,7 +17,7 @@ $(eval $(call flavour,fuzz))
 build/fuzz/obj/%.o: override CC = $(FUZZ_CC)
 build/fuzz/fuzz_%: override CC = $(FUZZ_CC)
 
-build/fuzz/fuzz_parquet: FUZZ_LINK := -Wl,--wrap=seal_matches,--wrap=seal_check
+build/fuzz/fuzz_parquet: FUZZ_LINK := -Wl,--wrap=seal_matches,--wrap=seal_verify_tail
 build/fuzz/fuzz_csv build/fuzz/fuzz_json: build/fuzz/obj/tests/fuzz/text_source.o
 $(FUZZ_PROGRAMS): build/fuzz/%: build/fuzz/obj/tests/fuzz/%.o build/fuzz/obj/tests/fuzz/harness.o \
 		build/fuzz/internals.a

@@ -67,7 +67,7 @@ bool seal_trailer_read(const char *trailer, uint64_t *record_bytes)
     return memcmp(trailer + 16, SEAL_MAGIC, strlen(SEAL_MAGIC)) == 0;
 }
 
-bool seal_check(view tail, size_t record_bytes, uint64_t *checksum)
+bool seal_verify_tail(view tail, size_t record_bytes, uint64_t *checksum)
 {
     const size_t ending_at = record_bytes + SEAL_TRAILER_BYTES;
     *checksum = file_checksum(view_slice(tail, 0, record_bytes),

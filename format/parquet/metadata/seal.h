@@ -36,7 +36,7 @@ uint64_t seal_append(view records, view ending, buffer *out);
 /* Whether these SEAL_TRAILER_BYTES end a seal, and if so the size of the records before them. */
 bool seal_trailer_read(const char *trailer, uint64_t *record_bytes);
 /* `tail` runs from the records to the end of the file. Gives the checksum if it matches. */
-MUST_CHECK bool seal_check(view tail, size_t record_bytes, uint64_t *checksum);
+MUST_CHECK bool seal_verify_tail(view tail, size_t record_bytes, uint64_t *checksum);
 /* Gives one entry for each chunk of each row group in turn. They point into `records`. */
 MUST_CHECK status seal_read_records(view records, const parquet_footer *footer, arena *mem,
                                     const chunk_seal **out, error *err);

@@ -68,7 +68,7 @@ static status check_seal(parquet_file *file, size_t ending_bytes, const char *ex
         return seal_mismatch("the footer", err);
     CHECK(load_tail(file, trailer_from_end + record_bytes, err));
     const view sealed = last_bytes(file, trailer_from_end + record_bytes);
-    if (!seal_check(sealed, record_bytes, &checksum))
+    if (!seal_verify_tail(sealed, record_bytes, &checksum))
         return seal_mismatch("the footer", err);
     char text[SEAL_TEXT_BYTES];
     seal_checksum_text(checksum, text);
