@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 from unittest.mock import patch
 
 from bench.contenders import delta_upsert, our_upsert
@@ -24,7 +25,7 @@ def for_each(action: Callable[[str], object], names: set[str]) -> None:
 
 
 def on_minio(local: Contender, goal: float | None) -> Contender:
-    """Uploads the starting table, runs there, and downloads what is new so that it can be checked."""
+    """Uploads the starting table, runs there, and downloads what is new for checking."""
 
     def run(bench: Bench, table: Path) -> Measurement:
         subprocess.run([ROOT / "tools" / "setup-servers", "minio"], check=True)
@@ -33,7 +34,7 @@ def on_minio(local: Contender, goal: float | None) -> Contender:
             names = {str(path.relative_to(table)) for path in table.rglob("*") if path.is_file()}
             for_each(lambda name: server.put(f"{url}/{name}", (table / name).read_bytes()), names)
             with patch.dict(os.environ, server.env(proxy.url)):
-                measured = local.run(bench, url)  # type: ignore[arg-type]
+                measured = local.run(bench, cast(Path, url))
 
             def download(name: str) -> None:
                 (table / name).parent.mkdir(exist_ok=True)

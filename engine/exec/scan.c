@@ -2,7 +2,7 @@
 
 #include "engine/exec/scan/file_parts.h"
 #include "engine/exec/scan/partition_filter.h"
-#include "engine/exec/scan/skipping.h"
+#include "engine/exec/scan/read_ahead.h"
 #include "format/base/memory.h"
 #include "format/delta/statistics.h"
 
@@ -79,8 +79,24 @@ static status read_group(unit_read *read, const file_part *part, size_t group, e
     return group_reader_read(reader, &request, err);
 }
 
+static void read_ahead(const unit_read *read, const file_part *part)
+{
+    const table_scan *scan = read->scan;
+    const scan_counters so_far = scan_get_counters(&scan->source);
+    const read_ahead_plan plan = {
+        .skip = &scan->skip,
+        .skips = scan->skips,
+        .wanted = read->wanted,
+        .is_only_file = scan->file_count == 1,
+        .matches_are_rare = so_far.rows_delivered < so_far.row_groups / 2,
+    };
+    read_ahead_file(&plan, part->file);
+}
+
 static status read_part(void *context, const file_part *part, error *err)
 {
+    if (part->first_group == 0 && part->end_group > 0)
+        read_ahead(context, part);
     for (size_t group = part->first_group; group < part->end_group; group++)
         CHECK(read_group(context, part, group, err));
     return OK;

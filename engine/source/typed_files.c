@@ -106,6 +106,10 @@ static status read_parquet(opened_source *source, source_file *file, const unit_
     const parquet_request group = {.group = request->unit, .columns = request->wanted};
     const batch_place place = {.origin = file->name,
                                .first_position = parquet_group_first_row(footer, request->unit)};
+    const size_t ahead = request->unit + 2 * (size_t)runtime_threads(source->rt);
+    for (size_t next = request->unit; next <= ahead && next < parquet_file_group_count(footer);
+         next++)
+        parquet_group_expect(footer, next, request->wanted, NULL);
     TRY(parquet_reader_new(&reader, err));
     TRY(parquet_reader_start(reader, footer, &group, err));
     TRY(send_group(source->rt, reader, place, request->sink, err));

@@ -59,8 +59,8 @@ MUST_CHECK status store_open_input(store *st, const char *path, uint64_t size_by
                                    byte_input **out, error *err);
 
 /* Says that a range of an immutable file will soon be read through store_open_input, and returns at
- * once. An object store fetches it in the background, as far as the memory budget allows, and holds
- * it until it has been read. Hint in the order of use, as far ahead as is known: every file's
+ * once. An object store fetches it in the background, as far as the memory budget allows, and keeps
+ * it until the room is needed. Hint in the order of use, as far ahead as is known: every file's
  * footer first, then the column chunks. */
 void store_prefetch(store *st, const char *path, uint64_t offset, uint64_t size_bytes);
 

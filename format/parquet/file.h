@@ -59,12 +59,19 @@ typedef struct {
 MUST_CHECK status parquet_column_pages(const parquet_file *file, size_t group, size_t column,
                                        arena *mem, parquet_pages *out, error *err);
 
+bool parquet_column_has_bloom_filter(const parquet_file *file, size_t group, size_t column);
 /* Asks the column's Bloom filter about values of the column's type in this file, reading only the
  * parts of the filter that they touch. Sets maybe[i] to false where values[i] is certainly not in
  * the row group, and to true elsewhere, also when there is no filter. */
 MUST_CHECK status parquet_column_may_hold(const parquet_file *file, size_t group, size_t column,
                                           const value *values, size_t count, bool *maybe,
                                           error *err);
+
+/* Hints for an input with `expect`: these will soon be read. The arrays have a flag for each
+ * column. A NULL `pages_of` means every column, and a NULL `bloom_filters_of` none. */
+void parquet_group_expect(const parquet_file *file, size_t group, const bool *pages_of,
+                          const bool *bloom_filters_of);
+void parquet_file_expect_indexes(const parquet_file *file);
 
 /* Whether the file carries our checksums, which cover every byte. */
 bool parquet_file_has_checksums(const parquet_file *file);

@@ -17,7 +17,6 @@ enum {
     PREFETCH_FILES = 32,
     PREFETCH_FOOTER_BYTES = 64 << 10,
     PREFETCH_SMALL_FILE_BYTES = 1 << 20,
-    PREFETCH_WHOLE_FILE_BYTES = 32 << 20,
 };
 
 typedef struct {
@@ -114,14 +113,15 @@ static void prefetch_file(store *st, const file_to_read *plan)
     if (plan->action->size_bytes <= 0 || delta_path_is_absolute(uri))
         return;
     const uint64_t size = (uint64_t)plan->action->size_bytes;
-    const uint64_t whole_limit =
-        plan->is_read_whole ? PREFETCH_WHOLE_FILE_BYTES : PREFETCH_SMALL_FILE_BYTES;
-    const uint64_t wanted = size <= whole_limit ? size : PREFETCH_FOOTER_BYTES;
+    const uint64_t ending = size <= PREFETCH_SMALL_FILE_BYTES ? size : PREFETCH_FOOTER_BYTES;
     buffer path = {0};
     delta_path_decode(uri, &path);
     const char *text = buffer_text(&path);
-    if (!path.failed && !delta_path_climbs(buffer_view(&path)))
-        store_prefetch(st, text, size - wanted, wanted);
+    if (!path.failed && !delta_path_climbs(buffer_view(&path))) {
+        store_prefetch(st, text, size - ending, ending);
+        if (plan->is_read_whole)
+            store_prefetch(st, text, 0, size - ending);
+    }
     buffer_release(&path);
 }
 

@@ -324,3 +324,42 @@ status skipping_judge_group(const skipping *skip, const table_file *file, size_t
     arena_release(&e.scratch);
     return rc;
 }
+
+/* Stands in for a Bloom filter that holds none of the values asked about. */
+static bool lacks_bloom_filter(void *context, const column_path *path, const value *wanted)
+{
+    (void)wanted;
+    const evidence *e = context;
+    const size_t stored = e->file->sources[path->column].stored;
+    return path->depth || stored == NO_COLUMN ||
+           !parquet_column_has_bloom_filter(e->file->parquet, e->group, stored);
+}
+
+static group_outlook foresee_group(evidence *e)
+{
+    for (size_t i = 0; i < e->skip->shape->table.columns.count; i++)
+        if (e->skip->columns[i])
+            e->bounds[i] = group_bounds(e->file, e->group, i);
+    if (!may_match(e, &(prune_facts){e, bounds_in_file, NULL}))
+        return GROUP_RULED_OUT;
+    for (size_t i = 0; i < e->skip->key_count; i++) {
+        const key_filter *filter = &e->skip->keys[i];
+        size_t first;
+        if (keys_within(filter->values, &e->bounds[filter->column], &first) <= BLOOM_KEYS_MAX &&
+            !lacks_bloom_filter(e, &(column_path){.column = filter->column}, NULL))
+            return GROUP_UP_TO_BLOOM_FILTER;
+    }
+    return prune_may_match(e->skip->predicate,
+                           &(prune_facts){e, bounds_in_file, lacks_bloom_filter})
+               ? GROUP_LIKELY
+               : GROUP_UP_TO_BLOOM_FILTER;
+}
+
+group_outlook skipping_foresee_group(const skipping *skip, const table_file *file, size_t group)
+{
+    evidence e = {.skip = skip, .file = file, .group = group};
+    e.bounds = mem_zalloc(skip->shape->table.columns.count, sizeof *e.bounds);
+    const group_outlook outlook = e.bounds ? foresee_group(&e) : GROUP_LIKELY;
+    mem_free(e.bounds);
+    return outlook;
+}

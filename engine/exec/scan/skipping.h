@@ -41,4 +41,13 @@ typedef struct {
 MUST_CHECK status skipping_judge_group(const skipping *skip, const table_file *file, size_t group,
                                        group_reader *reader, group_judgement *out, error *err);
 
+typedef enum {
+    GROUP_RULED_OUT,
+    GROUP_UP_TO_BLOOM_FILTER,
+    GROUP_LIKELY,
+} group_outlook;
+
+/* What the footer alone says of a row group's chance of being read. It does no I/O. */
+group_outlook skipping_foresee_group(const skipping *skip, const table_file *file, size_t group);
+
 #endif

@@ -27,6 +27,7 @@ typedef struct {
     struct prefetched *oldest;
     size_t count;
     size_t held_bytes;
+    uint64_t clock;
 } prefetch_cache;
 
 typedef struct {
@@ -109,7 +110,7 @@ prefetched *prefetch_claim(object_store *objects, const char *path, byte_range r
 /* Waits for the prefetch and fills a range that was claimed from it. */
 MUST_CHECK status prefetch_copy(object_input *input, prefetched *entry, byte_range range,
                                 error *err);
-void prefetch_release(object_store *objects, prefetched *entry, size_t used_bytes);
+void prefetch_release(object_store *objects, prefetched *entry);
 void prefetch_discard_all(object_store *objects);
 
 /* ---- object_upload.c ---- */

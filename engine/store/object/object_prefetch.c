@@ -1,23 +1,22 @@
-/* Ranges fetched ahead of their reads. Hints wait in order and start as memory allows. An entry
- * goes once as many bytes have been read from it as it holds, or when its room is wanted and the
- * readers have moved well past it. Losing one costs a request, never a result. */
+/* Ranges fetched ahead of their reads. Hints wait in order, and start while less than half of the
+ * cache is still ahead of the readers. The other half keeps what was read last, because a splice
+ * comes back to copy the pages that it has decoded. Losing an entry costs a request, never a
+ * result. */
 #include "engine/store/object/internal.h"
 #include "format/base/memory.h"
 
 enum {
     ENTRIES_MAX = 2048,
     HELD_BYTES_MAX = 128 * MIB,
-    /* Workers read out of order, so an entry is kept for this many later reads by each. */
-    GRACE_READS_PER_THREAD = 8,
 };
 
 struct prefetched {
     prefetched *next;
     byte_range range;
     http_call *call; /* NULL until it has started */
-    size_t used_bytes;
     unsigned readers;
-    unsigned later_reads; /* of entries behind it, since it was last read */
+    /* When it was last read, or first overtaken by a read of a later one; 0 while it is ahead. */
+    uint64_t last_use;
     char path[];
 };
 
@@ -35,35 +34,33 @@ static void remove_entry(object_store *objects, prefetched **link)
     mem_free(entry);
 }
 
-/* With nothing in flight behind them, entries that were read in part would block the queue. */
-static bool evict_one(object_store *objects)
+static bool evict_least_used(object_store *objects, const prefetched *spared)
 {
-    const unsigned grace = GRACE_READS_PER_THREAD * runtime_threads(objects->base.rt);
-    prefetched **partly_read = NULL;
-    bool has_unread = false;
+    prefetched **victim = NULL;
     for (prefetched **link = &objects->prefetches.oldest; *link; link = &(*link)->next) {
         const prefetched *entry = *link;
-        if (!entry->readers && entry->later_reads > grace) {
-            remove_entry(objects, link);
-            return true;
-        }
-        has_unread |= entry->call && (entry->readers || !entry->used_bytes);
-        if (!partly_read && !entry->readers && entry->used_bytes)
-            partly_read = link;
+        if (entry != spared && entry->last_use && !entry->readers &&
+            (!victim || entry->last_use < (*victim)->last_use))
+            victim = link;
     }
-    if (!partly_read || has_unread)
-        return false;
-    remove_entry(objects, partly_read);
-    return true;
+    if (victim)
+        remove_entry(objects, victim);
+    return victim != NULL;
+}
+
+static size_t capacity_bytes(const object_store *objects)
+{
+    return MIN(HELD_BYTES_MAX, runtime_budget_bytes(objects->base.rt) / 4);
 }
 
 static bool try_start(object_store *objects, prefetched *entry)
 {
     runtime *rt = objects->base.rt;
     const size_t size = entry->range.size;
-    const size_t limit = MIN(HELD_BYTES_MAX, runtime_budget_bytes(rt) / 4);
-    if (objects->prefetches.held_bytes + size > limit || !runtime_try_reserve(rt, size))
-        return false;
+    while (objects->prefetches.held_bytes + size > capacity_bytes(objects) ||
+           !runtime_try_reserve(rt, size))
+        if (!evict_least_used(objects, entry))
+            return false;
     entry->range.into = mem_alloc(size, 1);
     entry->call = entry->range.into ? object_range_new(objects, entry->path, entry->range) : NULL;
     if (!entry->call) {
@@ -79,28 +76,43 @@ static bool try_start(object_store *objects, prefetched *entry)
 
 static void start_waiting(object_store *objects)
 {
-    for (prefetched *entry = objects->prefetches.oldest; entry;) {
-        if (entry->call || try_start(objects, entry))
-            entry = entry->next;
-        else
-            entry = evict_one(objects) ? objects->prefetches.oldest : NULL;
+    size_t ahead_bytes = 0;
+    for (prefetched *entry = objects->prefetches.oldest; entry; entry = entry->next) {
+        if (entry->last_use)
+            continue;
+        if (ahead_bytes >= capacity_bytes(objects) / 2 ||
+            (!entry->call && !try_start(objects, entry)))
+            return;
+        ahead_bytes += entry->range.size;
     }
 }
 
-static bool holds(const prefetched *entry, const char *path, uint64_t offset)
+/* The entry that holds `offset`, or NULL. Cuts *size to what that answer holds for. */
+static prefetched *find(const prefetch_cache *cache, const char *path, uint64_t offset,
+                        size_t *size)
 {
-    return offset - entry->range.offset < entry->range.size && strcmp(entry->path, path) == 0;
+    for (prefetched *entry = cache->oldest; entry; entry = entry->next) {
+        const uint64_t inside = offset - entry->range.offset;
+        const uint64_t before = entry->range.offset - offset;
+        if ((inside >= entry->range.size && before >= *size) || strcmp(entry->path, path) != 0)
+            continue;
+        if (inside < entry->range.size) {
+            *size = MIN(*size, entry->range.size - inside);
+            return entry;
+        }
+        *size = before;
+    }
+    return NULL;
 }
 
 static bool add_entry(object_store *objects, const char *path, uint64_t offset, size_t size)
 {
     prefetch_cache *cache = &objects->prefetches;
-    if (cache->count == ENTRIES_MAX && !evict_one(objects))
+    if (cache->count == ENTRIES_MAX && !evict_least_used(objects, NULL))
         return false;
     prefetched **end = &cache->oldest;
-    for (; *end; end = &(*end)->next)
-        if (holds(*end, path, offset) && holds(*end, path, offset + size - 1))
-            return true;
+    while (*end)
+        end = &(*end)->next;
     const size_t path_bytes = strlen(path) + 1;
     *end = mem_zalloc(1, sizeof **end + path_bytes);
     if (!*end)
@@ -114,14 +126,21 @@ static bool add_entry(object_store *objects, const char *path, uint64_t offset, 
 void object_prefetch(store *st, const char *path, uint64_t offset, uint64_t size_bytes)
 {
     object_store *objects = (object_store *)st;
+    prefetch_cache *cache = &objects->prefetches;
     object_await_uploads(objects, path);
-    pthread_mutex_lock(&objects->prefetches.lock);
-    for (uint64_t taken = 0; taken < size_bytes; taken += OBJECT_REQUEST_BYTES)
-        if (!add_entry(objects, path, offset + taken,
-                       MIN(size_bytes - taken, OBJECT_REQUEST_BYTES)))
+    pthread_mutex_lock(&cache->lock);
+    const size_t entry_bytes_max = MIN(OBJECT_REQUEST_BYTES, capacity_bytes(objects) / 8 + 1);
+    for (const uint64_t end = offset + size_bytes; offset < end;) {
+        size_t size = MIN(end - offset, entry_bytes_max);
+        prefetched *known = find(cache, path, offset, &size);
+        if (known && known->last_use)
+            known->last_use = known->call ? ++cache->clock : 0;
+        if (!known && !add_entry(objects, path, offset, size))
             break;
+        offset += size;
+    }
     start_waiting(objects);
-    pthread_mutex_unlock(&objects->prefetches.lock);
+    pthread_mutex_unlock(&cache->lock);
 }
 
 prefetched *prefetch_claim(object_store *objects, const char *path, byte_range range, size_t *size)
@@ -129,23 +148,19 @@ prefetched *prefetch_claim(object_store *objects, const char *path, byte_range r
     prefetch_cache *cache = &objects->prefetches;
     pthread_mutex_lock(&cache->lock);
     *size = range.size;
-    prefetched **link = &cache->oldest;
-    for (; *link && !holds(*link, path, range.offset); link = &(*link)->next) {
-        const uint64_t distance = (*link)->range.offset - range.offset;
-        if ((*link)->call && distance < *size && strcmp((*link)->path, path) == 0)
-            *size = distance;
-    }
-    prefetched *found = *link;
-    for (prefetched *entry = cache->oldest; found && entry != found; entry = entry->next)
-        entry->later_reads++;
-    if (found && (found->call || try_start(objects, found))) {
-        *size = MIN(range.size, found->range.offset + found->range.size - range.offset);
-        found->readers++;
-        found->later_reads = 0;
-    } else if (found) {
-        remove_entry(objects, link);
-        found = NULL;
-        start_waiting(objects);
+    prefetched *found = find(cache, path, range.offset, size);
+    if (found) {
+        const bool was_ahead = !found->last_use;
+        for (prefetched *entry = cache->oldest; was_ahead && entry != found; entry = entry->next)
+            if (!entry->last_use)
+                entry->last_use = ++cache->clock;
+        found->last_use = ++cache->clock;
+        if (found->call || try_start(objects, found))
+            found->readers++;
+        else
+            found = NULL;
+        if (was_ahead)
+            start_waiting(objects);
     }
     pthread_mutex_unlock(&cache->lock);
     return found;
@@ -161,19 +176,11 @@ status prefetch_copy(object_input *input, prefetched *entry, byte_range range, e
     return OK;
 }
 
-void prefetch_release(object_store *objects, prefetched *entry, size_t used_bytes)
+void prefetch_release(object_store *objects, prefetched *entry)
 {
-    prefetch_cache *cache = &objects->prefetches;
-    pthread_mutex_lock(&cache->lock);
-    entry->used_bytes += used_bytes;
-    if (--entry->readers == 0 && entry->used_bytes >= entry->range.size) {
-        prefetched **link = &cache->oldest;
-        while (*link != entry)
-            link = &(*link)->next;
-        remove_entry(objects, link);
-    }
-    start_waiting(objects);
-    pthread_mutex_unlock(&cache->lock);
+    pthread_mutex_lock(&objects->prefetches.lock);
+    entry->readers--;
+    pthread_mutex_unlock(&objects->prefetches.lock);
 }
 
 void prefetch_discard_all(object_store *objects)

@@ -268,9 +268,17 @@ done:
         drop_oldest_fetch(&plan);
     for (size_t i = 0; i < plan.piece_count; i++)
         if (plan.pieces[i].source)
-            prefetch_release(plan.input->owner, plan.pieces[i].source, plan.pieces[i].range.size);
+            prefetch_release(plan.input->owner, plan.pieces[i].source);
     mem_free(plan.pieces);
     return rc;
+}
+
+static void input_expect(byte_input *stream, uint64_t offset, uint64_t size)
+{
+    const object_input *input = (object_input *)stream;
+    if (offset < stream->size_bytes)
+        store_prefetch(&input->owner->base, input->path, offset,
+                       MIN(size, stream->size_bytes - offset));
 }
 
 static void input_close(byte_input *stream)
@@ -300,7 +308,7 @@ status object_open_input(store *st, const char *path, uint64_t size_bytes, byte_
     input->owner = objects;
     input->path = arena_copy(&input->mem, view_of(path));
     const char *name = arena_printf(&input->mem, "%s/%s", st->name, path);
-    input->stream = (byte_input){name, size_bytes, input_read, input_close};
+    input->stream = (byte_input){name, size_bytes, input_read, input_close, input_expect};
     if (!input->path || !name) {
         input_close(&input->stream);
         return FAIL_NO_MEMORY(err);

@@ -332,8 +332,14 @@ static status upload_copy(byte_output *stream, byte_input *from, uint64_t offset
     const size_t gathered = up->filling.size;
     const size_t top_up = gathered && gathered < PART_BYTES_MIN ? PART_BYTES_MIN - gathered : 0;
     if (!input || input->owner != up->objects || size < top_up + PART_BYTES_MIN ||
-        atomic_load(&up->objects->cannot_copy))
+        atomic_load(&up->objects->cannot_copy)) {
+        /* A splice copies front to back in many small ranges, which must not cost a request each.
+         */
+        if (from->expect)
+            from->expect(from, offset - offset % OBJECT_REQUEST_BYTES,
+                         2 * (uint64_t)OBJECT_REQUEST_BYTES);
         return store_copy_through_memory(stream, from, offset, size, err);
+    }
 
     CHECK(store_copy_through_memory(stream, from, offset, top_up, err));
     if (up->filling.size)
