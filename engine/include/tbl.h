@@ -448,6 +448,23 @@ TBL_API tbl_status tbl_sql(tbl_context *context, const char *statement,
 /* The name and location of each table in the context's warehouse. */
 TBL_API tbl_status tbl_tables(tbl_context *context, tbl_rows **out, tbl_error *error);
 
+typedef struct tbl_run_options {
+    size_t struct_size;
+    bool full;   /* compute everything again; this replaces the rows of an append target */
+    bool verify; /* afterwards compare with a full recompute: see tbl_result_passed */
+
+    /* As in tbl_write_options. */
+    bool dry_run;
+    const char *message;
+    const char *txn;
+    const char *retry_for;
+} tbl_run_options;
+
+/* Runs the transformation job that a JSON file describes. The result is that of a write, with
+ * incremental and recomputed_because. */
+TBL_API tbl_status tbl_run(tbl_context *context, const char *job_file,
+                           const tbl_run_options *options, tbl_result **out, tbl_error *error);
+
 #ifdef __cplusplus
 }
 #endif

@@ -18,6 +18,7 @@
     X(sql_command) \
     X(tables_command) \
     X(balance_command) \
+    X(run_command) \
     X(optimize_command) \
     X(alter_command) \
     X(convert_command) \

@@ -1,0 +1,13 @@
+/* Transformation jobs: a query whose result is kept in a table. spec/jobs.md describes them. */
+#ifndef ENGINE_FLOW_JOB_H
+#define ENGINE_FLOW_JOB_H
+
+#include "engine/ops/report.h"
+#include "engine/runtime/runtime.h"
+#include "tbl.h"
+
+/* Runs the job in a JSON file once. `warehouse` may be NULL. */
+MUST_CHECK status job_run(runtime *rt, const char *warehouse, const char *file,
+                          const tbl_run_options *options, report *outcome, error *err);
+
+#endif
