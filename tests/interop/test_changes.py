@@ -6,6 +6,7 @@ import os
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
+
 from support.loads import Loads
 from support.peers import delta_changes, delta_write, unordered
 from support.table_files import actions, commit_path, file_path, write_commit

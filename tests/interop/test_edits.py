@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from deltalake import WriterProperties
+
 from support.peers import delta_changes, delta_rows, delta_write, unordered
 from support.table_files import actions, file_path, live_files, statistics
 

@@ -6,6 +6,7 @@ import random
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+
 from support.peers import delta_arrow, delta_rows, unordered
 from support.table_files import actions, file_path, live_files, statistics
 

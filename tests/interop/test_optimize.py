@@ -5,6 +5,7 @@ import random
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
 from support.loads import Loads
 from support.peers import delta_arrow, delta_changes, delta_rows, delta_write, unordered
 from support.table_files import actions, live_files, statistics, write_commit

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from deltalake import WriterProperties
+
 from support.peers import delta_write
 from support.table_files import actions, file_path, live_files, statistics, write_commit
 

@@ -5,6 +5,7 @@ import json
 
 import pytest
 from deltalake import DeltaTable
+
 from support.loads import Loads
 from support.peers import delta_rows, delta_write, unordered
 from support.table_files import actions, write_commit
