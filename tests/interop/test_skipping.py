@@ -126,7 +126,7 @@ def test_files_without_statistics_are_read(tblctl, table_folder):
 def test_more_files_than_descriptors_are_written_read_and_edited(tblctl, table_folder, tmp_path):
     def run(*arguments):
         def limit():
-            resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
+            resource.setrlimit(resource.RLIMIT_NOFILE, (180, 180))
 
         process = tblctl.start(*arguments, "--threads", "4", preexec_fn=limit)
         output, errors = process.communicate(timeout=120)

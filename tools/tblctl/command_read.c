@@ -71,6 +71,7 @@ static const flag_group count_flags = FLAG_GROUP("Rows",
     FLAG(scan_choices, count, NULL, "print only how many rows there are"));
 
 static const flag_group limit_flags = FLAG_GROUP("Rows",
+    FLAG(tbl_read_options, columns, "COLS", "only these columns, in this order"),
     FLAG(tbl_read_options, limit, "N", "at most this many"));
 
 static const flag_group file_flags = FLAG_GROUP("Output",

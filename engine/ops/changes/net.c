@@ -60,13 +60,10 @@ static status emit(netting *net, const change_group *group, const row_image *ima
 
 static status refuse_repeated_key(const netting *net, const row_image *image, error *err)
 {
-    batch keys = {0};
-    CHECK(batch_project(image->rows, net->key, &keys, err));
-    error_set(err, ERR_DATA,
-              "--net needs a key that names one row, but %s names several; give --key more columns",
-              key_describe(net->columns, net->key, &keys, image->row).text);
-    batch_release(&keys);
-    return ERR_DATA;
+    return FAIL(
+        err, ERR_DATA,
+        "--net needs a key that names one row, but %s names several; give --key more columns",
+        key_describe(net->columns, net->key, image->rows, image->row).text);
 }
 
 static status net_group(void *context, const change_group *group, error *err)

@@ -6,7 +6,6 @@
 #include "engine/ops/changes.h"
 #include "engine/ops/changes/change_groups.h"
 #include "engine/ops/table_settings.h"
-#include "format/base/utf8.h"
 #include "format/column/value_text.h"
 
 enum {
@@ -168,16 +167,13 @@ static value print_image(const row_history *h, const row_image *image, size_t co
 static status add_line(row_history *h, const change_group *group, view change, size_t column,
                        const row_image *old, const row_image *new, error *err)
 {
-    batch keys = {0};
-    CHECK(batch_project(group->images->rows, h->identity, &keys, err));
-    const quoted key = key_describe(&h->columns, h->identity, &keys, group->images->row);
-    batch_release(&keys);
-    const view key_text = view_of(key.text);
+    const quoted key =
+        key_describe(&h->columns, h->identity, group->images->rows, group->images->row);
     const value line[] = {{.integer = group->version},
                           {.integer = group->timestamp_us},
                           text_value(change_feed_operation(h->feed, group->version)),
                           {.bytes = change},
-                          {.bytes = view_slice(key_text, 0, utf8_valid_prefix(key_text))},
+                          text_value(key.text),
                           text_value(column == NO_COLUMN ? NULL : h->columns.fields[column].name),
                           print_image(h, old, column, &h->old_text),
                           print_image(h, new, column, &h->new_text)};
