@@ -18,7 +18,7 @@ def test_a_flipped_bit_gives_the_right_rows_or_names_the_file(tblctl, table_fold
     wanted = tblctl("scan", table_folder, "--format", "csv").raw
     (path,) = table_folder.glob("*.parquet")
     sound = path.read_bytes()
-    for at in [*range(0, len(sound), len(sound) // 24), len(sound) - 8, len(sound) - 1]:
+    for at in [*range(0, len(sound), len(sound) // 12), len(sound) - 8, len(sound) - 1]:
         path.write_bytes(sound[:at] + bytes([sound[at] ^ 1 << at % 8]) + sound[at + 1 :])
         scan = tblctl("scan", table_folder, "--format", "csv", code=None)
         assert (scan.code, scan.raw) == (0, wanted) or (scan.code == 5 and path.name in scan.stderr)

@@ -76,7 +76,7 @@ def test_statistics_are_exact_and_bloom_filters_serve_duckdb(written, version):
 
     def excluded(key):
         probe = f"SELECT bloom_filter_excludes FROM parquet_bloom_probe('{path}', 'id', {key})"
-        return duckdb.sql(probe).fetchone()[0]
+        return duckdb.sql(probe).fetchall()[0][0]
 
     assert not any(excluded(key) for key in range(0, ROWS, 997))
     assert sum(excluded(key) for key in range(ROWS, ROWS + 20)) >= 17

@@ -75,4 +75,4 @@ def sample_table(rows, columns=None, repetitive_rows=0, seed=1):
 
 def same_rows(got, wanted):
     """Whether another engine's reading equals `wanted`, whatever Arrow types it chose."""
-    return got.sort_by("id").select(wanted.column_names).cast(wanted.schema).equals(wanted)
+    return got.select(wanted.column_names).cast(wanted.schema).sort_by("id").equals(wanted)
