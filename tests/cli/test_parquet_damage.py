@@ -57,7 +57,7 @@ TEXT = leaf("s", REQUIRED, craft.BYTE_ARRAY, {6: craft.UTF8})
 INDEX_ONE = data_page(1, b"\x01\x02\x01", encoding=8)
 REFUSALS = {
     "32768": lambda: craft.parquet_bytes([leaf(f"c{n}") for n in range(32769)], 0, []),
-    "64 levels": lambda: deeply_nested(2000),
+    "64 levels": lambda: deeply_nested(64),
     "1 GiB": lambda: one_column(
         leaf("n"), 1, data_page(1, b"x" * 99999, claimed_size=2**31 - 1), 6
     ),
@@ -112,5 +112,5 @@ def test_bad_and_outsized_files_are_refused_within_caps(table_folder, write_file
 
 
 def test_files_at_the_limits_are_read(tblctl, table, write_file):
-    tblctl("append", table, write_file("deep.parquet", deeply_nested(64)))
-    assert tblctl("scan", table, "--format", "jsonl").stdout.count("{") == 65
+    tblctl("append", table, write_file("deep.parquet", deeply_nested(63)))
+    assert tblctl("scan", table, "--format", "jsonl").stdout.count("{") == 64

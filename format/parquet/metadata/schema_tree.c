@@ -102,7 +102,7 @@ static status add_children(builder *b, site at, type_kind kind, size_t count, si
     CHECK_ALLOC(first->field && first->node);
     at.field->type = (data_type){.kind = kind, .children = {first->field, count}};
     at.node->children = first->node;
-    if (count && first->depth > TYPE_DEPTH_MAX)
+    if (count && first->depth >= TYPE_DEPTH_MAX)
         return FAIL(err, ERR_UNSUPPORTED, "the schema is nested more than %d levels deep",
                     TYPE_DEPTH_MAX);
     return OK;
