@@ -33,7 +33,7 @@ static status convert(api_call *call, const char *folder, const tbl_convert_opti
 {
     const int64_t start_us = runtime_elapsed_us(call->rt);
     tbl_convert_options options;
-    write_result result;
+    write_result result = {0};
     store *st;
     CHECK(API_COPY_OPTIONS(&options, given, err));
     CHECK(api_open_table(call, folder, &st, err));
