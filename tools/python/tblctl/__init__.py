@@ -8,7 +8,12 @@ Functions and keywords have the names of the tblctl command's verbs and flags.
 
 from tblctl._library import lib as _lib
 from tblctl.commands import (
+    alter,
     append,
+    balance,
+    balance_log,
+    changes,
+    convert,
     create,
     delete,
     describe,
@@ -16,9 +21,13 @@ from tblctl.commands import (
     files,
     history,
     merge,
+    optimize,
     overwrite,
     scan,
+    sql,
+    tables,
     update,
+    verify,
 )
 from tblctl.errors import (
     CheckFailed,
@@ -44,7 +53,12 @@ __all__ = [
     "TableError",
     "TblWarning",
     "UsageError",
+    "alter",
     "append",
+    "balance",
+    "balance_log",
+    "changes",
+    "convert",
     "create",
     "delete",
     "describe",
@@ -52,7 +66,11 @@ __all__ = [
     "files",
     "history",
     "merge",
+    "optimize",
     "overwrite",
     "scan",
+    "sql",
+    "tables",
     "update",
+    "verify",
 ]

@@ -51,6 +51,9 @@ class Handle:
         # At exit another thread may still be using it.
         self.close.atexit = False
 
+    def __bool__(self) -> bool:
+        return bool(self._as_parameter_)
+
     @staticmethod
     def _free(free: Callable[[ctypes.c_void_p], object], pointer: Any, owner: int) -> None:
         # A forked child has the handle but not its threads.

@@ -5,9 +5,10 @@ from typing import Any, Unpack
 
 from tblctl import options
 from tblctl._call import Call, Source
-from tblctl._library import lib
+from tblctl._library import Handle, lib
 from tblctl._structs import Location, encode
-from tblctl.results import Result, Rows
+from tblctl.errors import CheckFailed
+from tblctl.results import Result, Rows, read_result, run
 
 
 def _report(function: Any, table: Location, struct: type, keywords: Mapping[str, Any]) -> Result:
@@ -22,7 +23,14 @@ def _read(function: Any, table: Location, struct: type, keywords: Mapping[str, A
 
 def _load(function: Any, table: Location, source: Source, keywords: Mapping[str, Any]) -> Result:
     call = Call(keywords, options.Write, options.SourceFormat)
-    return call.result(function, encode(table), call.source(source), call.options(options.Write))
+    arguments = encode(table), call.source(source), call.options(options.Write)
+    return _checked(call.result(function, *arguments), check=True)
+
+
+def _checked(result: Result, check: bool) -> Result:
+    if check and not result.passed:
+        raise CheckFailed(str(result), result)
+    return result
 
 
 def create(table: Location, **keywords: Unpack[options.WriteOptions]) -> Result:
@@ -67,8 +75,12 @@ def export(table: Location, out: Location, **keywords: Unpack[options.ExportOpti
     return scan(table, **rest).export(out, **output)
 
 
-def history(table: Location, **keywords: Unpack[options.ReadOptions]) -> Rows:
-    """The commits, newest first."""
+def history(
+    table: Location, *, row: str | None = None, **keywords: Unpack[options.ReadOptions]
+) -> Rows:
+    """The commits, newest first; or with `row`, every change to the rows that it matches."""
+    if row is not None:
+        return _read(lib.tbl_row_history, table, options.Changes, {**keywords, "where": row})
     return _read(lib.tbl_history, table, options.Read, keywords)
 
 
@@ -80,3 +92,63 @@ def files(table: Location, **keywords: Unpack[options.ReadOptions]) -> Rows:
 def describe(table: Location, **keywords: Unpack[options.ReadOptions]) -> Result:
     """The columns, size, properties and protocol."""
     return _report(lib.tbl_describe, table, options.Read, keywords)
+
+
+def changes(table: Location, **keywords: Unpack[options.ChangesOptions]) -> Rows:
+    """The change feed, from the version or time `from_`."""
+    return _read(lib.tbl_changes, table, options.Changes, keywords)
+
+
+def sql(statement: str, **keywords: Unpack[options.SqlOptions]) -> Rows | Result:
+    """Runs one statement: a SELECT gives Rows, and any other a Result."""
+    call = Call(keywords, options.Sql, options.SourceFormat)
+    rows, result = Handle(lib.tbl_rows_free), Handle(lib.tbl_result_free)
+    arguments = encode(statement), call.options(options.Sql), call.options(options.SourceFormat)
+    run(call.context, lib.tbl_sql, call.context, *arguments, rows.out, result.out)
+    return Rows(call.context, rows) if rows else read_result(result)
+
+
+def tables(**keywords: Unpack[options.Context]) -> Rows:
+    """The tables in the warehouse."""
+    return Call(keywords).rows(lib.tbl_tables)
+
+
+def balance(
+    table: Location,
+    source: Source | None = None,
+    *,
+    check: bool = True,
+    **keywords: Unpack[options.BalanceOptions],
+) -> Result:
+    """Compares a table with its source. With `check`, a difference raises CheckFailed."""
+    call = Call(keywords, options.Balance, options.SourceFormat)
+    other_side = None if source is None else call.source(source)
+    arguments = encode(table), other_side, call.options(options.Balance)
+    return _checked(call.result(lib.tbl_balance, *arguments), check)
+
+
+def balance_log(table: Location, **keywords: Unpack[options.Context]) -> Rows:
+    """The runs that a balance table has recorded."""
+    return Call(keywords).rows(lib.tbl_balance_log, encode(table))
+
+
+def optimize(table: Location, **keywords: Unpack[options.OptimizeOptions]) -> Result:
+    """Compacts or sorts the table's files."""
+    return _report(lib.tbl_optimize, table, options.Optimize, keywords)
+
+
+def alter(table: Location, **keywords: Unpack[options.AlterOptions]) -> Result:
+    """Changes columns, constraints or properties."""
+    return _report(lib.tbl_alter, table, options.Alter, keywords)
+
+
+def convert(folder: Location, **keywords: Unpack[options.ConvertOptions]) -> Result:
+    """Makes a folder of Parquet files a table, in place."""
+    return _report(lib.tbl_convert, folder, options.Convert, keywords)
+
+
+def verify(
+    table: Location, *, check: bool = True, **keywords: Unpack[options.VerifyOptions]
+) -> Result:
+    """Looks for damage. With `check`, finding any raises CheckFailed."""
+    return _checked(_report(lib.tbl_verify, table, options.Verify, keywords), check)

@@ -40,6 +40,9 @@ class SourceFormat(TypedDict, total=False):
     timezone: Text
     sheet: Text
     query: Text
+    quote: Text
+    escape: Text
+    footer: Text
 
 
 class Read(TypedDict, total=False):
@@ -50,6 +53,20 @@ class Read(TypedDict, total=False):
     current: bool
     as_was: Text
     timezone: Text
+    columns: Text
+    where: Text
+    order_by: Text
+    limit: MaybeInt
+
+
+class Changes(TypedDict, total=False):
+    """tbl_changes_options"""
+
+    from_: Text
+    to: Text
+    timezone: Text
+    net: bool
+    key: Text
     columns: Text
     where: Text
     order_by: Text
@@ -100,11 +117,96 @@ class Write(TypedDict, total=False):
     open_end: Text
 
 
+class Optimize(TypedDict, total=False):
+    """tbl_optimize_options"""
+
+    dry_run: bool
+    message: Text
+    txn: Text
+    retry_for: Text
+    timezone: Text
+    where: Text
+    sort_by: Text
+    zorder: Text
+
+
+class Balance(TypedDict, total=False):
+    """tbl_balance_options"""
+
+    key: Text
+    where: Text
+    tolerance: Text
+    sum: Text
+    expect_rows: MaybeInt
+    expect: Repeated
+    version: MaybeInt
+    timestamp: Text
+    source_version: MaybeInt
+    as_was: Text
+    timezone: Text
+    clean_names: bool
+    rename: Repeated
+    derive: Repeated
+    filter: Text
+    except_: Text
+    diff: Text
+    report: Text
+    record: Text
+
+
+class Alter(TypedDict, total=False):
+    """tbl_alter_options"""
+
+    dry_run: bool
+    message: Text
+    txn: Text
+    retry_for: Text
+    add_column: Repeated
+    rename_column: Repeated
+    drop_column: Repeated
+    not_null: Repeated
+    nullable: Repeated
+    add_check: Repeated
+    drop_check: Repeated
+    property: Repeated
+    unset_property: Repeated
+
+
+class Convert(TypedDict, total=False):
+    """tbl_convert_options"""
+
+    dry_run: bool
+    message: Text
+    txn: Text
+    retry_for: Text
+    schema: Text
+    property: Repeated
+
+
+class Verify(TypedDict, total=False):
+    """tbl_verify_options"""
+
+
+class Sql(TypedDict, total=False):
+    """tbl_sql_options"""
+
+    table: Repeated
+    timezone: Text
+    dry_run: bool
+    raw: bool
+    message: Text
+    txn: Text
+    retry_for: Text
+
+
+# What each function takes.
+
+
 class ReadOptions(Context, Read, total=False):
     pass
 
 
-class ExportOptions(Context, Read, Output, total=False):
+class ChangesOptions(Context, Changes, total=False):
     pass
 
 
@@ -112,5 +214,33 @@ class WriteOptions(Context, Write, total=False):
     pass
 
 
+class OptimizeOptions(Context, Optimize, total=False):
+    pass
+
+
+class BalanceOptions(Context, SourceFormat, Balance, total=False):
+    pass
+
+
+class AlterOptions(Context, Alter, total=False):
+    pass
+
+
+class ConvertOptions(Context, Convert, total=False):
+    pass
+
+
+class VerifyOptions(Context, Verify, total=False):
+    pass
+
+
+class SqlOptions(Context, SourceFormat, Sql, total=False):
+    pass
+
+
 class LoadOptions(Context, Write, SourceFormat, total=False):
+    pass
+
+
+class ExportOptions(Context, Read, Output, total=False):
     pass

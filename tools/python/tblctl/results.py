@@ -55,6 +55,10 @@ def run(context: Handle, function: Any, *arguments: object) -> None:
 def run_for_result(context: Handle, function: Any, *arguments: object) -> Result:
     result = Handle(lib.tbl_result_free)
     run(context, function, *arguments, result.out)
+    return read_result(result)
+
+
+def read_result(result: Handle) -> Result:
     summary = lib.tbl_result_summary(result).decode()
     return Result(json.loads(lib.tbl_result_json(result)), summary, lib.tbl_result_passed(result))
 
