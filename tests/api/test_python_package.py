@@ -70,7 +70,7 @@ def test_rows_stay_on_their_version_and_outlive_their_handles(table, tmp_path):
 
 def test_python_values_become_flags(table, write_file, tmp_path):
     source = write_file("in.csv", "1;x\n2;y\n")
-    renames = {"column1": "id", "column2": "a,b"}
+    renames = {"_c0": "id", "_c1": "a,b"}
     first = tbl.merge(
         table,
         [source],
