@@ -106,7 +106,8 @@ static status copy_stream(void *context, byte_input *unused, byte_output *to, er
     for (;;) {
         struct pollfd waiting = {.fd = from->descriptor, .events = POLLIN};
         TRY(runtime_check_cancel(from->rt, err));
-        if (poll(&waiting, 1, CANCEL_CHECK_MS) == 0)
+        const int ready = poll(&waiting, 1, CANCEL_CHECK_MS);
+        if (ready == 0 || (ready < 0 && errno == EINTR))
             continue;
         const ssize_t size = read(from->descriptor, room, STREAM_BYTES);
         if (size == 0)

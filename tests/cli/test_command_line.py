@@ -83,7 +83,7 @@ def test_warehouse_names_serve_as_tables_and_sources(tblctl, tmp_path, write_fil
 
 def test_control_characters_never_reach_a_terminal(tblctl, table_folder):
     text = f'id,"a{ESCAPE}"\n1,"b{ESCAPE}\u009b\u202e"\n'
-    tblctl("append", table_folder, "-", "--message", ESCAPE, stdin=text)
+    tblctl("append", table_folder, "-", "--delimiter", ",", "--message", ESCAPE, stdin=text)
     for arguments in (
         ["scan", table_folder],
         ["scan", table_folder, "--format", "csv"],

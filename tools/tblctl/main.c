@@ -27,10 +27,12 @@ static void on_stop_signal(int number)
         tbl_context_cancel(context);
 }
 
-/* The first signal cancels, so that a write cleans up after itself; a second one kills. */
+/* A signal cancels, so that a write cleans up after itself. A second Ctrl-C kills, but not a second
+ * SIGTERM: timeout(1) sends that twice. */
 static void catch_signal(int number)
 {
-    struct sigaction action = {.sa_handler = on_stop_signal, .sa_flags = (int)SA_RESETHAND}, before;
+    struct sigaction action = {.sa_handler = on_stop_signal}, before;
+    action.sa_flags = number == SIGINT ? (int)SA_RESETHAND : 0;
     if (sigaction(number, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
         sigaction(number, &action, NULL);
 }

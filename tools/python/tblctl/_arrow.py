@@ -68,6 +68,9 @@ def export_schema(rows: Handle) -> object:
     return Export(rows, lib.tbl_rows_arrow_schema, 9, SCHEMA_NAME).hand_over()
 
 
-def stream_pointer(capsule: object) -> ctypes.c_void_p:
-    """Valid while the capsule lives."""
-    return ctypes.c_void_p(capsule_pointer(capsule, STREAM_NAME))
+class IncomingStream:
+    """A source's ArrowArrayStream, as an argument that keeps its capsule alive."""
+
+    def __init__(self, source: ArrowStream) -> None:
+        self.capsule = source.__arrow_c_stream__()
+        self._as_parameter_ = ctypes.c_void_p(capsule_pointer(self.capsule, STREAM_NAME))

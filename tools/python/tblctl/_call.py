@@ -3,7 +3,7 @@
 import ctypes
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from tblctl import _arrow, options
 from tblctl._library import Handle, check, lib
@@ -32,8 +32,7 @@ class Call:
         if isinstance(source, Rows):
             check(lib.tbl_source_from_rows, source._rows, handle.out)
         elif hasattr(source, "__arrow_c_stream__"):
-            capsule = source.__arrow_c_stream__()
-            stream = _arrow.stream_pointer(capsule)
+            stream = _arrow.IncomingStream(cast(_arrow.ArrowStream, source))
             run(self.context, lib.tbl_source_from_arrow, self.context, stream, handle.out)
         else:
             locations = text_array([encode(location) for location in locations_of(source)])

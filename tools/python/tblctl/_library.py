@@ -47,9 +47,8 @@ class Handle:
     def __init__(self, free: Callable[[ctypes.c_void_p], object]) -> None:
         self._as_parameter_ = ctypes.c_void_p()
         self.out = ctypes.byref(self._as_parameter_)
-        self.close = weakref.finalize(self, Handle._free, free, self._as_parameter_, os.getpid())
-        # At exit another thread may still be using it.
-        self.close.atexit = False
+        # Not at exit, when another thread may still be using it.
+        weakref.finalize(self, Handle._free, free, self._as_parameter_, os.getpid()).atexit = False
 
     def __bool__(self) -> bool:
         return bool(self._as_parameter_)
@@ -66,24 +65,29 @@ def interruptible(context: Handle, function: Callable[..., int], *arguments: obj
     if threading.current_thread() is not threading.main_thread():
         return check(function, *arguments)
     failures: list[Exception] = []
-    finished = threading.Event()
+    finished, abandoned, running = threading.Event(), threading.Event(), threading.Lock()
 
     def work() -> None:
-        try:
-            check(function, *arguments)
-        except Exception as failure:
-            failures.append(failure)
-        finally:
+        with running:
+            if abandoned.is_set():
+                return
+            try:
+                check(function, *arguments)
+            except Exception as failure:
+                failures.append(failure)
             finished.set()
 
-    threading.Thread(target=work, name="tblctl").start()
     try:
+        threading.Thread(target=work, name="tblctl").start()
         finished.wait()
     except BaseException as interruption:
+        # The thread may not have started yet, so wait for the call and not for the thread.
+        abandoned.set()
         lib.tbl_context_cancel(context)
-        finished.wait()
-        lib.tbl_context_resume(context)
-        interruption.add_note(f"tblctl: {failures[0] if failures else 'the call had finished'}")
+        with running:
+            lib.tbl_context_resume(context)
+        if finished.is_set():
+            interruption.add_note(f"tblctl: {failures[0] if failures else 'the call had finished'}")
         raise
     if failures:
         raise failures.pop()
