@@ -77,12 +77,12 @@ def counted_by_key(db, where="true"):
                                       count(*) FILTER (side = 't') AS in_t
         FROM (SELECT *, 's' AS side FROM s UNION ALL SELECT *, 't' FROM t)
         WHERE {where} GROUP BY id""")
-    rows, table_rows, missing, extra, repeated = db.sql("""
+    rows, table_rows, missing, extra, repeated = db.execute("""
         SELECT sum(in_s), sum(in_t), sum(in_s * (in_t = 0)::INT), sum(in_t * (in_s = 0)::INT),
-               count(*) FILTER (in_s > 1 OR in_t > 1) FROM counted""").fetchone()
-    changed, *by_column = db.sql(f"""
+               count(*) FILTER (in_s > 1 OR in_t > 1) FROM counted""").fetchall()[0]
+    changed, *by_column = db.execute(f"""
         SELECT {", ".join(f"count(*) FILTER ({test})" for test in [" OR ".join(differs), *differs])}
-        FROM s JOIN t USING (id) JOIN counted USING (id) WHERE in_s = 1 AND in_t = 1""").fetchone()
+        FROM s JOIN t USING (id) JOIN counted USING (id) WHERE in_s = 1 AND in_t = 1""").fetchall()[0]
     counts = dict(zip(COUNTS, [rows, table_rows, missing, extra, changed, repeated], strict=True))
     return counts | {"changed_by_column": dict(zip(VALUES, by_column, strict=True))}
 
@@ -104,7 +104,7 @@ def test_counts_agree_with_duckdb_in_any_order_and_memory(tblctl, tmp_path, orde
 def test_multisets_agree_with_except_all(tblctl, tmp_path):
     db = make_sides(tmp_path, 1, 4000, (60, 90), "shuffled")
     missing, extra = (
-        len(db.sql(f"FROM {a} EXCEPT ALL FROM {b}").fetchall()) for a, b in ["st", "ts"]
+        len(db.execute(f"FROM {a} EXCEPT ALL FROM {b}").fetchall()) for a, b in ["st", "ts"]
     )
     for options in [[], ["--memory", "2M"]]:
         outcome = tblctl.json("balance", "table", "source.parquet", *options, code=1)
@@ -117,7 +117,10 @@ def test_where_applies_to_both_sides(tblctl, tmp_path):
     options = ["--key", "id", "--where", where, "--sum", "amount"]
     outcome = tblctl.json("balance", "table", "source.parquet", *options, code=1)
     assert_agrees(outcome, counted_by_key(db, where))
-    sums = [float(db.sql(f"SELECT sum(amount) FROM {s} WHERE {where}").fetchone()[0]) for s in "st"]
+    sums = [
+        float(db.execute(f"SELECT sum(amount) FROM {s} WHERE {where}").fetchall()[0][0])
+        for s in "st"
+    ]
     assert list(outcome["sums"]["amount"].values()) == sums
 
 
@@ -128,14 +131,14 @@ def test_the_diff_has_every_differing_row_with_both_values(tblctl, tmp_path):
     outcome = tblctl.json("balance", "table", "source.parquet", *options, code=1)
     pairs = ", ".join(f"s.{name}, t.{name}" for name in ["region", *VALUES])
     changes = ", ".join(f"if(s.{c} IS DISTINCT FROM t.{c}, '{c}', NULL)" for c in VALUES)
-    wanted = db.sql(f"""
+    wanted = db.execute(f"""
         FROM (SELECT CASE WHEN t.id IS NULL THEN 'missing' WHEN s.id IS NULL THEN 'extra'
                           ELSE 'changed' END AS kind,
                      if(kind = 'changed', concat_ws(', ', {changes}), NULL) AS changes,
                      coalesce(s.id, t.id) AS id, {pairs}
               FROM s FULL JOIN t ON s.id = t.id)
         WHERE changes IS DISTINCT FROM '' ORDER BY id""").fetchall()
-    got = db.sql(f"SELECT * EXCLUDE _side FROM '{tmp_path / 'diff.parquet'}'").fetchall()
+    got = db.execute(f"SELECT * EXCLUDE _side FROM '{tmp_path / 'diff.parquet'}'").fetchall()
     assert repr(got) == repr(wanted)
     for kind in ["missing", "extra", "changed"]:
         assert outcome["samples"][kind] == [{"id": row[2]} for row in wanted if row[0] == kind][:5]
@@ -164,7 +167,7 @@ def test_differences_that_cancel_in_counts_sums_and_xors_are_found(tblctl, tmp_p
     assert not tblctl.json("balance", "table", "source.parquet", "--key", "k", code=1)["balanced"]
     outcome = tblctl.json("balance", "table", "source.parquet", code=1)
     assert outcome["source_rows"] == outcome["table_rows"]
-    assert outcome["missing"] == len(duckdb.sql("FROM s EXCEPT ALL FROM t").fetchall())
+    assert outcome["missing"] == len(duckdb.execute("FROM s EXCEPT ALL FROM t").fetchall())
 
 
 def test_one_key_on_every_row_needs_no_more_memory(tblctl, tmp_path):
