@@ -85,41 +85,87 @@ bool vector_equal(const vector *a, size_t a_row, const vector *b, size_t b_row)
     return vector_integer(a, a_row) == vector_integer(b, b_row);
 }
 
-/* `width` is a constant at each call: that of values compared as bytes, or 0 for any other type. */
-static inline size_t mark_different(const vector *a, const uint32_t *a_rows, const vector *b,
-                                    const uint32_t *b_rows, size_t count, uint8_t *differs,
-                                    size_t width)
+/* Reads up to seven bytes past the end of each, which is within a vector's padding. */
+static inline bool padded_bytes_differ(view a, view b)
 {
+    enum {
+        INLINE_BYTES_MAX = 16
+    };
+    if (a.size != b.size || a.size == 0)
+        return a.size != b.size;
+    if (a.size > INLINE_BYTES_MAX)
+        return memcmp(a.data, b.data, a.size) != 0;
+    uint64_t words[4];
+    const size_t last = a.size - MIN(a.size, sizeof(uint64_t));
+    memcpy(&words[0], a.data, sizeof(uint64_t));
+    memcpy(&words[1], b.data, sizeof(uint64_t));
+    memcpy(&words[2], a.data + last, sizeof(uint64_t));
+    memcpy(&words[3], b.data + last, sizeof(uint64_t));
+    return ((words[0] ^ words[1]) | (words[2] ^ words[3]))
+           << 8 * (last + sizeof(uint64_t) - a.size);
+}
+
+typedef struct {
+    const vector *a, *b;
+    const uint32_t *a_rows, *b_rows;
+    size_t count;
+} row_pairs;
+
+/* `width` is a constant at each call: that of values that are equal when their bytes are, or 0 for
+ * strings. The slot of a NULL holds zero, so it compares like any other. */
+__attribute__((always_inline)) static inline size_t
+mark_different(row_pairs pairs, size_t width, bool may_be_null, uint8_t *restrict differs)
+{
+    const vector *a = pairs.a, *b = pairs.b;
     const char *a_values = a->values, *b_values = b->values;
     size_t different = 0;
-    for (size_t i = 0; i < count; i++) {
-        const size_t a_row = a_rows ? a_rows[i] : i, b_row = b_rows ? b_rows[i] : i;
-        bool differ;
-        if (width) {
-            differ = memcmp(a_values + a_row * width, b_values + b_row * width, width) != 0;
+    for (size_t i = 0; i < pairs.count; i++) {
+        const size_t a_row = pairs.a_rows ? pairs.a_rows[i] : i;
+        const size_t b_row = pairs.b_rows ? pairs.b_rows[i] : i;
+        bool differ = width ? memcmp(a_values + a_row * width, b_values + b_row * width, width) != 0
+                            : padded_bytes_differ(vector_bytes(a, a_row), vector_bytes(b, b_row));
+        if (may_be_null)
             differ |= vector_is_null(a, a_row) != vector_is_null(b, b_row);
-        } else {
-            differ = !vector_equal(a, a_row, b, b_row);
+        /* Floats with other bits may still be equal. */
+        if (differ && (!kind_is_float(a->kind) || !vector_equal(a, a_row, b, b_row))) {
+            differs[i] = 1;
+            different++;
         }
-        differs[i] |= differ;
-        different += differ;
     }
     return different;
+}
+
+__attribute__((always_inline)) static inline size_t mark_by_width(row_pairs pairs, bool may_be_null,
+                                                                  uint8_t *differs)
+{
+    switch (kind_width(pairs.a->kind)) {
+    case 1:
+        return mark_different(pairs, 1, may_be_null, differs);
+    case 2:
+        return mark_different(pairs, 2, may_be_null, differs);
+    case 4:
+        return mark_different(pairs, 4, may_be_null, differs);
+    case 8:
+        return mark_different(pairs, 8, may_be_null, differs);
+    case 16:
+        return mark_different(pairs, 16, may_be_null, differs);
+    default:
+        return mark_different(pairs, 0, may_be_null, differs);
+    }
 }
 
 size_t vector_mark_different(const vector *a, const uint32_t *a_rows, const vector *b,
                              const uint32_t *b_rows, size_t count, uint8_t *differs)
 {
-    switch (kind_is_float(a->kind) ? 0 : kind_width(a->kind)) {
-    case 1:
-        return mark_different(a, a_rows, b, b_rows, count, differs, 1);
-    case 4:
-        return mark_different(a, a_rows, b, b_rows, count, differs, 4);
-    case 8:
-        return mark_different(a, a_rows, b, b_rows, count, differs, 8);
-    case 16:
-        return mark_different(a, a_rows, b, b_rows, count, differs, 16);
-    default:
-        return mark_different(a, a_rows, b, b_rows, count, differs, 0);
+    const row_pairs pairs = {a, b, a_rows, b_rows, count};
+    if (!kind_is_nested(a->kind))
+        return a->validity || b->validity ? mark_by_width(pairs, true, differs)
+                                          : mark_by_width(pairs, false, differs);
+    size_t different = 0;
+    for (size_t i = 0; i < count; i++) {
+        const bool differ = !vector_equal(a, a_rows ? a_rows[i] : i, b, b_rows ? b_rows[i] : i);
+        differs[i] |= differ;
+        different += differ;
     }
+    return different;
 }

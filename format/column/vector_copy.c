@@ -3,7 +3,19 @@
 
 #include <assert.h>
 
-static bool row_is_null(const vector *v, uint32_t row)
+enum {
+    STEP_BITS = 56 /* what a 64-bit word holds at any alignment */
+};
+
+static inline void clear_bits(uint8_t *bitmap, size_t first, uint64_t cleared)
+{
+    uint64_t word;
+    memcpy(&word, bitmap + first / 8, sizeof word);
+    word &= ~(cleared << first % 8);
+    memcpy(bitmap + first / 8, &word, sizeof word);
+}
+
+static inline bool row_is_null(const vector *v, uint32_t row)
 {
     return row == NO_ROW || vector_is_null(v, row);
 }
@@ -18,18 +30,18 @@ static status copy_validity_of_rows(vector *v, const vector *from, const uint32_
     if (i == count)
         return OK;
     CHECK(vector_allow_nulls(v, err));
-    uint8_t *validity = v->validity;
-    for (size_t to = v->length + i; i < count; i++, to++)
-        validity[to >> 3] &= (uint8_t) ~((unsigned)row_is_null(from, rows[i]) << (to & 7));
+    for (; i < count; i += STEP_BITS) {
+        uint64_t nulls = 0;
+        for (size_t bit = MIN(STEP_BITS, count - i); bit-- > 0;)
+            nulls = 2 * nulls + row_is_null(from, rows[i + bit]);
+        clear_bits(v->validity, v->length + i, nulls);
+    }
     return OK;
 }
 
 static status copy_validity_of_range(vector *v, const vector *from, size_t first, size_t count,
                                      error *err)
 {
-    enum {
-        STEP_BITS = 56 /* what a 64-bit word holds at any alignment */
-    };
     for (size_t done = 0; from->validity && done < count; done += STEP_BITS) {
         const size_t source = first + done, target = v->length + done;
         uint64_t word;
@@ -39,9 +51,7 @@ static status copy_validity_of_range(vector *v, const vector *from, size_t first
         if (!nulls)
             continue;
         CHECK(vector_allow_nulls(v, err));
-        memcpy(&word, v->validity + target / 8, sizeof word);
-        word &= ~(nulls << target % 8);
-        memcpy(v->validity + target / 8, &word, sizeof word);
+        clear_bits(v->validity, target, nulls);
     }
     return OK;
 }

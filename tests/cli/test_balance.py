@@ -134,12 +134,18 @@ def test_the_source_is_shaped_as_the_load_shaped_it(orders):
 
 
 def test_a_value_that_the_table_cannot_hold_is_a_difference(orders):
+    tblctl = orders.tblctl
     orders.merge("id,n|1,19|2,|3,3", "--key", "id")
-    outcome = orders.balance("id,n|1,19.99|2,n/a?|3.0,3.0|x,4", "--diff", "diff.jsonl")
+    assert differences(orders.balance("id,n|1,19.01|2,|3.0,3.0")) == {"changed": 1}
+
+    texts = orders.file("id,n|1,19.99|2,junk|3.0,3.0|x,4")
+    tblctl("append", "texts", texts, "--schema", "id STRING, n STRING")
+    outcome = tblctl.json("balance", orders.table, "texts", "--diff", "diff.jsonl", code=1)
     assert differences(outcome) == {"missing": 1, "changed": 2}
     assert outcome["samples"]["missing"] == [{"id": "x"}]
-    assert '"source_n_as_text":"19.99"' in (orders.tblctl.folder / "diff.jsonl").read_text()
-    assert orders.balance("id,n|1,19|3,3|4,x", "--where", "n > 0")["missing"] == 1
+    assert '"source_n_as_text":"19.99"' in (tblctl.folder / "diff.jsonl").read_text()
+    filtered = tblctl.json("balance", orders.table, "texts", "--where", "n = 3", code=1)
+    assert differences(filtered) == {"missing": 2}
 
 
 def test_floats_are_exact_unless_a_tolerance_is_given(orders):
@@ -210,6 +216,7 @@ def test_empty_sides(orders):
         (5, ["absent.csv"], "absent.csv"),
         (5, ["cut.parquet"], "cut.parquet"),
         (5, ["ragged.csv"], "line 3"),
+        (5, ["junk.csv"], "line 2"),
         (5, ["good.csv", "--version", 9], "9"),
         (2, [], "nothing to balance"),
         (2, ["good.csv", "--key", "idd"], "idd"),
@@ -228,6 +235,7 @@ def test_empty_sides(orders):
 def test_what_cannot_be_compared_has_no_verdict(orders, write_file, code, arguments, words):
     orders.merge("id,name|1,a", "--key", "id")
     write_file("good.csv", "id,name\n1,a\n")
+    write_file("junk.csv", "id,name\nseven,a\n")
     write_file("names.csv", "name\na\n")
     write_file("ragged.csv", "id,name\n1,a\n2,b,c,d\n3,c\n")
     write_file("cut.parquet", b"PAR1\x15\x04\x15")

@@ -9,6 +9,7 @@
 typedef struct {
     pthread_mutex_t lock;
     batch filling;
+    size_t rows_held; /* by `filling` last time, if it is being used again */
     batch_store *store;
 } partition;
 
@@ -34,7 +35,9 @@ status partitioner_new(runtime *rt, size_t partition_count, unsigned level,
     p->rt = rt;
     p->level = level;
     p->count = partition_count;
-    p->batch_bytes = MIN(MAX(runtime_budget_bytes(rt) / 8 / partition_count, 16 * KIB), MIB);
+    /* Large enough to write and read well, and small enough that many partitions stay cheap. */
+    const size_t affordable = MAX(runtime_budget_bytes(rt) / 8 / partition_count, 16 * KIB);
+    p->batch_bytes = MIN(MIN(MAX(16 * MIB / partition_count, 96 * KIB), MIB), affordable);
     p->reserved_bytes = p->batch_bytes * partition_count;
     runtime_reserve(rt, p->reserved_bytes);
     status rc = spill_file_new(rt, memory_limit_bytes, &p->file, err);
@@ -71,21 +74,46 @@ static inline size_t partition_of(const partitioner *p, uint64_t hash)
     return (size_t)((mixed >> 32) * p->count >> 32);
 }
 
-static status add_to_partition(partitioner *p, partition *to, const batch *rows,
+static bool is_full(const partitioner *p, const partition *part)
+{
+    const size_t rows = part->filling.rows, size_bytes = batch_size_bytes(&part->filling);
+    if (part->rows_held)
+        return rows >= part->rows_held || size_bytes >= 2 * p->batch_bytes;
+    return rows >= BATCH_ROWS || size_bytes >= p->batch_bytes;
+}
+
+/* A batch that went to disk is emptied and filled again, which spares growing another. */
+static status store_filling(const partitioner *p, partition *part, error *err)
+{
+    batch *rows = &part->filling;
+    CHECK(batch_store_add(part->store, rows, NULL, err));
+    bool is_reusable = batch_size_bytes(rows) < 2 * p->batch_bytes;
+    for (size_t i = 0; i < rows->column_count; i++)
+        is_reusable &= !rows->columns[i] || rows->columns[i]->references == 1;
+    if (!is_reusable) {
+        part->rows_held = 0;
+        batch_release(rows);
+        return OK;
+    }
+    if (!part->rows_held)
+        part->rows_held = rows->rows;
+    rows->rows = 0;
+    for (size_t i = 0; i < rows->column_count; i++)
+        if (rows->columns[i])
+            vector_truncate(rows->columns[i], 0);
+    return OK;
+}
+
+static status add_to_partition(const partitioner *p, partition *to, const batch *rows,
                                const uint32_t *picked, size_t count, error *err)
 {
-    batch full = {0};
     pthread_mutex_lock(&to->lock);
     status rc = batch_append_rows(&to->filling, rows, picked, count, err);
-    if (rc != OK || to->filling.rows >= BATCH_ROWS ||
-        batch_size_bytes(&to->filling) >= p->batch_bytes) {
-        full = to->filling;
-        to->filling = (batch){0};
-    }
+    if (rc == OK && is_full(p, to))
+        rc = store_filling(p, to, err);
+    if (rc != OK)
+        batch_release(&to->filling);
     pthread_mutex_unlock(&to->lock);
-    if (rc == OK && full.rows)
-        rc = batch_store_add(to->store, &full, NULL, err);
-    batch_release(&full);
     return rc;
 }
 

@@ -10,13 +10,16 @@ enum {
     /* A unit of the table is read when this many source rows in a row fall close together in it. */
     RUN_ROWS = 6,
     RUN_STEP_MAX = 16,
+    /* When none of the first rows with known keys could be paired, the orders are unrelated. */
+    TRIAL_ROWS = 4 * BATCH_ROWS,
 };
 
 typedef struct {
     comparison *c;
     table_window *window;
     size_t stretch_count;
-    atomic_size_t units_done;
+    atomic_size_t units_done, rows_tried;
+    atomic_bool has_paired;
 } pairing;
 
 typedef struct {
@@ -34,7 +37,7 @@ typedef struct {
     uint32_t *found;
     uint8_t *span_of; /* for each row; or DEFERRED */
     table_span spans[SPANS_MAX];
-    size_t span_count;
+    size_t span_count, found_count;
 } batch_pairing;
 
 static bool starts_run(const batch_pairing *p, size_t row)
@@ -74,6 +77,7 @@ static status claim_rows(batch_pairing *p, error *err)
         p->span_of[row] = DEFERRED;
         if (p->found[row] == NO_ROW)
             continue;
+        p->found_count++;
         if (span == DEFERRED || !span_has(&p->spans[span], p->found[row]))
             CHECK(find_span(p, row, &span, err));
         const bool is_held = span != DEFERRED && p->spans[span].rows.rows;
@@ -142,6 +146,10 @@ static status pair_batch(void *context, const batch *rows, const batch_place *pl
     TRY(claim_rows(&p, err));
     TRY(compare_or_defer(c, &p, err));
     TRY(move_on(s, &p, err));
+    if (p.span_count)
+        s->shared->has_paired = true;
+    else if ((s->shared->rows_tried += p.found_count) > TRIAL_ROWS && !s->shared->has_paired)
+        rc = STOP;
 done:
     for (size_t i = 0; i < p.span_count; i++)
         batch_release(&p.spans[i].rows);

@@ -49,7 +49,7 @@ static status make_partitions(comparison *c, error *err)
     }
     const uint64_t rows =
         MAX(c->sides[SIDE_SOURCE]->row_estimate, c->sides[SIDE_TABLE]->row_estimate);
-    c->partition_bytes = MIN(MAX(budget / 16 / runtime_threads(plan->rt), 64 * KIB), 16 * MIB);
+    c->partition_bytes = MIN(MAX(budget / 16 / runtime_threads(plan->rt), 64 * KIB), 4 * MIB);
     c->partition_count = partition_count_for(rows * row_bytes, c->partition_bytes);
     for (size_t side = 0; side < SIDE_COUNT; side++)
         CHECK(partitioner_new(plan->rt, c->partition_count, 0, MIN(budget / 8, 16 * MIB),

@@ -39,7 +39,7 @@ MUST_CHECK status comparison_defer(comparison *c, balance_side side, unsigned wo
 MUST_CHECK status comparison_settle(comparison *c, error *err);
 
 /* Reads both sides, and pairs or defers every row. It gives STOP, leaving `c` of no further use,
- * when a key is repeated or the table's keys do not fit in memory. */
+ * when a key is repeated, the table's keys do not fit in memory, or the orders are unrelated. */
 MUST_CHECK status comparison_pair_aligned(comparison *c, error *err);
 
 #endif
