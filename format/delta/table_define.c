@@ -137,7 +137,7 @@ static status define_fields(definition *d, const schema *old, schema *fields, er
         const view name = view_of(f->name);
         if (name.size == 0 || utf8_valid_prefix(name) != name.size)
             return FAIL(err, ERR_USAGE, "column %zu has no usable name", i + 1);
-        if (schema_find(fields, name) != i)
+        if (schema_find(&(schema){fields->fields, i}, name) != NO_COLUMN)
             return FAIL(err, ERR_USAGE, "two columns are named %s; case does not tell them apart",
                         view_quote(name).text);
         const field *before = find_predecessor(d, old, f);
