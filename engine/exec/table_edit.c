@@ -7,7 +7,7 @@
 enum {
     /* Past one marked row in this many, readers pay more for a deletion vector than it saves. */
     MARKED_SHARE = 4,
-    VALUES_IN_MEMORY_BYTES = 64 << 20,
+    VALUES_IN_MEMORY_BYTES = 32 << 20,
 };
 
 static status choose_columns(edit_job *job, error *err)
@@ -67,8 +67,7 @@ static status set_up(edit_job *job, error *err)
         CHECK(table_writer_new(job->rt, job->txn, &(table_writer_options){.only_changes = true},
                                &job->change_feed, err));
     CHECK_ALLOC(job->encoders = ARENA_NEW(&job->mem, parquet_encoder *, runtime_threads(job->rt)));
-    CHECK(batch_store_new(job->rt, MAX(VALUES_IN_MEMORY_BYTES, runtime_budget_bytes(job->rt) / 16),
-                          &job->new_values, err));
+    CHECK(batch_store_new(job->rt, VALUES_IN_MEMORY_BYTES, &job->new_values, err));
     CHECK(choose_columns(job, err));
     return list_files(job, err);
 }

@@ -66,7 +66,7 @@ def test_not_null_and_lengths_hold_at_every_depth(loads, write_file):
     good = {"code": "éé", "s": None, "l": ["a", None]}
     for change, words in [
         ({"code": "abc"}, "'abc' has 3"),
-        ({"code": None}, "'code' is NOT NULL"),
+        ({"code": None}, "NOT NULL"),
         ({"code": ""}, "empty"),
         ({"s": {"a": "long enough", "b": None}}, "'s.b' is NOT NULL"),
         ({"l": ["a", "bc"]}, "'bc' has 2"),

@@ -5,9 +5,11 @@
 #include <pthread.h>
 
 enum {
-    /* Input that is clustered by partition leaves partitions behind. Once this much is held, those
-     * that the last few arrivals did not touch are encoded, unless they have hardly any rows. */
-    IDLE_HELD_BYTES = 32 << 20,
+    /* Once memory is tight, a partition is encoded early if it has this much... */
+    EARLY_ROWS = 8192,
+    EARLY_BYTES = 1 << 20,
+    /* ...or if input that is clustered by partition has left it behind with more than a few rows.
+     */
     IDLE_ARRIVALS = 2,
     IDLE_ROWS_MIN = 256,
 };
@@ -44,7 +46,7 @@ struct group_queue {
     size_t waiting_bytes;
     bool *unit_ended;
     size_t ended_count, ended_capacity, current_unit;
-    uint64_t arrivals, arrivals_at_flush[2]; /* the latest flush, and the one before */
+    uint64_t arrivals;
     partition_line **lines;
     size_t line_count, line_capacity;
     line_entry *jobs, *last_job;
@@ -208,14 +210,15 @@ static status take_piece(group_queue *queue, group_piece *piece, error *err)
     return OK;
 }
 
-static status cut_idle_lines(group_queue *queue, error *err)
+static status relieve_memory(group_queue *queue, error *err)
 {
-    if (atomic_load(&queue->held->bytes) < IDLE_HELD_BYTES)
+    if (queue->line_count < 2 || atomic_load(&queue->held->bytes) < queue->options.tight_bytes)
         return OK;
     for (size_t i = 0; i < queue->line_count; i++) {
         partition_line *line = queue->lines[i];
-        if (line->last_arrival + IDLE_ARRIVALS <= queue->arrivals &&
-            line->gathered.rows >= IDLE_ROWS_MIN)
+        const bool is_idle = line->last_arrival + IDLE_ARRIVALS <= queue->arrivals;
+        if (line->gathered.rows >= (is_idle ? IDLE_ROWS_MIN : EARLY_ROWS) ||
+            line->gathered.size_bytes >= EARLY_BYTES)
             CHECK(cut_gathered(queue, line, err));
     }
     return OK;
@@ -233,7 +236,7 @@ static status take_arrivals(group_queue *queue, size_t last_unit, error *err)
             rc = take_piece(queue, &arrived->pieces.items[i], err);
         free_arrival(arrived);
         if (rc == OK)
-            rc = cut_idle_lines(queue, err);
+            rc = relieve_memory(queue, err);
     }
     return rc;
 }
@@ -267,10 +270,22 @@ static status mark_ended(group_queue *queue, size_t unit, error *err)
     return OK;
 }
 
+/* An entry without a group ends its partition. */
+static status deliver_entry(const group_queue *queue, partition_line *line, parquet_group *group,
+                            error *err)
+{
+    const group_receiver *receiver = &queue->options.receiver;
+    if (group)
+        return receiver->on_group(receiver->context, line->number, &line->receiver_state, group,
+                                  err);
+    return receiver->on_partition_end
+               ? receiver->on_partition_end(receiver->context, &line->receiver_state, err)
+               : OK;
+}
+
 /* An entry leaves its line only after its own job has run, which clears `line`. */
 static status deliver_line(group_queue *queue, partition_line *line, error *err)
 {
-    const group_receiver *receiver = &queue->options.receiver;
     if (line->is_delivering)
         return OK;
     line->is_delivering = true;
@@ -278,8 +293,7 @@ static status deliver_line(group_queue *queue, partition_line *line, error *err)
         line_entry *entry = line->front;
         line->front = entry->next_in_line;
         pthread_mutex_unlock(&queue->lock);
-        const status rc = receiver->on_group(receiver->context, line->number, &line->receiver_state,
-                                             entry->group, err);
+        const status rc = deliver_entry(queue, line, entry->group, err);
         mem_free(entry);
         pthread_mutex_lock(&queue->lock);
         CHECK(rc);
@@ -308,7 +322,7 @@ static status do_jobs(group_queue *queue, unsigned worker, error *err)
 {
     for (line_entry *job; (job = pop_job(queue));) {
         partition_line *line = job->line;
-        if (!job->group)
+        if (job->rows.rows)
             CHECK(encode(queue, &job->rows, worker, &job->group, err));
         pthread_mutex_lock(&queue->lock);
         job->line = NULL;
@@ -342,43 +356,28 @@ static status do_jobs_task(void *context, size_t index, unsigned worker, error *
     return do_jobs(context, worker, err);
 }
 
-status group_queue_flush(group_queue *queue, error *err)
+status group_queue_mark(group_queue *queue, uint64_t *mark, error *err)
+{
+    CHECK(take_arrivals(queue, SIZE_MAX, err));
+    *mark = queue->arrivals;
+    return OK;
+}
+
+status group_queue_end_partitions(group_queue *queue, uint64_t since, error *err)
 {
     runtime *rt = queue->held->rt;
     CHECK(take_arrivals(queue, SIZE_MAX, err));
-    for (size_t i = 0; i < queue->line_count; i++)
-        CHECK(cut_gathered(queue, queue->lines[i], err));
-    queue->ended_count = queue->current_unit = 0;
-    queue->arrivals_at_flush[1] = queue->arrivals_at_flush[0];
-    queue->arrivals_at_flush[0] = queue->arrivals;
+    for (size_t i = 0; i < queue->line_count; i++) {
+        partition_line *line = queue->lines[i];
+        if (line->last_arrival <= since)
+            continue;
+        CHECK(cut_gathered(queue, line, err));
+        CHECK(add_entry(queue, line, err));
+        line->last_arrival = 0;
+    }
     size_t tasks = 0;
     for (const line_entry *job = queue->jobs; job && tasks < runtime_threads(rt);
          job = job->next_job)
         tasks++;
     return runtime_parallel_for(rt, tasks, do_jobs_task, queue, err);
-}
-
-typedef struct {
-    group_queue *queue;
-    uint64_t after_arrival;
-} partition_ending;
-
-static status end_partition(void *context, size_t index, unsigned worker, error *err)
-{
-    (void)worker;
-    const partition_ending *ending = context;
-    const group_receiver *receiver = &ending->queue->options.receiver;
-    partition_line *line = ending->queue->lines[index];
-    if (line->last_arrival <= ending->after_arrival)
-        return OK;
-    CHECK(receiver->on_partition_end(receiver->context, &line->receiver_state, err));
-    return spend_spare_time(ending->queue, err);
-}
-
-status group_queue_end_partitions(group_queue *queue, bool all, error *err)
-{
-    partition_ending ending = {queue, all ? 0 : queue->arrivals_at_flush[1]};
-    if (!queue->options.receiver.on_partition_end)
-        return OK;
-    return runtime_parallel_for(queue->held->rt, queue->line_count, end_partition, &ending, err);
 }

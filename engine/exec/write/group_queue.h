@@ -33,6 +33,8 @@ typedef struct {
     size_t group_rows, group_bytes; /* limits before encoding */
     /* How much may wait for an earlier unit before order is given up; SIZE_MAX for no limit. */
     size_t waiting_bytes;
+    /* Holding this much makes smaller row groups acceptable. */
+    size_t tight_bytes;
     group_receiver receiver;
 } group_queue_options;
 
@@ -65,10 +67,11 @@ void group_queue_free(group_queue *queue);
 MUST_CHECK status group_queue_put(group_queue *queue, piece_list *pieces, size_t unit,
                                   bool ends_unit, unsigned worker, error *err);
 
-/* Encodes and delivers everything, in parallel, while nothing else uses the queue. Units are then
- * numbered from 0 again. */
-MUST_CHECK status group_queue_flush(group_queue *queue, error *err);
-/* After a flush: ends the partitions that got rows in it, or with `all` every one. */
-MUST_CHECK status group_queue_end_partitions(group_queue *queue, bool all, error *err);
+/* The last two need the queue to themselves, and stop the waiting for earlier units. */
+
+/* Gives a mark of the present moment. 0 is a mark of the beginning. */
+MUST_CHECK status group_queue_mark(group_queue *queue, uint64_t *mark, error *err);
+/* Encodes, delivers and ends, in parallel, the partitions that have got rows since a mark. */
+MUST_CHECK status group_queue_end_partitions(group_queue *queue, uint64_t since, error *err);
 
 #endif

@@ -15,6 +15,8 @@ enum {
     /* A share of a run this large gets a batch of its own, which no slower partition keeps alive.
      */
     OWN_BATCH_ROWS_MIN = 2048,
+    /* Besides the runs. More would gain little, since the disk's cache takes what spills. */
+    GATHERED_BYTES = 48 << 20,
     SPILL_BUCKETS = 32,
     SPILL_LEVELS_MAX = 3,
 };
@@ -33,6 +35,7 @@ struct row_grouper {
     pthread_mutex_t spill_lock;
     partitioner *spill;
     unsigned spill_level;
+    size_t spill_bytes; /* held, from which on mixed runs go to disk */
     worker_run runs[];
 };
 
@@ -48,6 +51,8 @@ status row_grouper_new(runtime *rt, const row_grouper_options *options, row_grou
     grouper->group_bytes = MIN(MAX(share, GROUP_BYTES_MIN), GROUP_BYTES_MAX);
     if (options->group_bytes)
         grouper->group_bytes = MIN(grouper->group_bytes, options->group_bytes);
+    grouper->spill_bytes =
+        MIN(budget / 2, grouper->group_bytes * runtime_threads(rt) + GATHERED_BYTES);
     pthread_mutex_init(&grouper->spill_lock, NULL);
     const size_t waiting_bytes = MIN(budget / 4, (size_t)GROUP_BYTES_MAX * runtime_threads(rt));
     const group_queue_options queue_options = {options->layout,
@@ -55,6 +60,7 @@ status row_grouper_new(runtime *rt, const row_grouper_options *options, row_grou
                                                GROUP_ROWS,
                                                grouper->group_bytes,
                                                options->keeps_order ? SIZE_MAX : waiting_bytes,
+                                               grouper->spill_bytes / 2,
                                                options->receiver};
     const status rc = group_queue_new(&grouper->held, &queue_options, &grouper->queue, err);
     if (rc == OK)
@@ -101,11 +107,7 @@ static status add_share(run_split *split, uint32_t partition, slice_list *rows, 
 static status find_spill(row_grouper *grouper, partitioner **out, error *err)
 {
     runtime *rt = grouper->held.rt;
-    const size_t held = atomic_load(&grouper->held.bytes);
-    const size_t in_runs = grouper->group_bytes * runtime_threads(rt);
-    const bool is_full =
-        held > runtime_budget_bytes(rt) / 2 ||
-        (held > 2 * in_runs && runtime_budget_free_bytes(rt) < grouper->group_bytes);
+    const bool is_full = atomic_load(&grouper->held.bytes) > grouper->spill_bytes;
     status rc = OK;
     pthread_mutex_lock(&grouper->spill_lock);
     if (is_full && !grouper->spill && grouper->spill_level < SPILL_LEVELS_MAX)
@@ -365,36 +367,45 @@ static status replay_batch(void *context, size_t index, unsigned worker, error *
     return rc;
 }
 
-static status flush(row_grouper *grouper, error *err)
+static status end_runs(row_grouper *grouper, error *err)
 {
     runtime *rt = grouper->held.rt;
-    size_t runs_in_use = runtime_threads(rt);
-    while (runs_in_use && !grouper->runs[runs_in_use - 1].rows.rows &&
-           !grouper->runs[runs_in_use - 1].small_rows.rows)
-        runs_in_use--;
-    CHECK(runtime_parallel_for(rt, runs_in_use, end_leftover_run, grouper, err));
-    CHECK(group_queue_flush(grouper->queue, err));
+    size_t in_use = runtime_threads(rt);
+    while (in_use && !grouper->runs[in_use - 1].rows.rows &&
+           !grouper->runs[in_use - 1].small_rows.rows)
+        in_use--;
+    return runtime_parallel_for(rt, in_use, end_leftover_run, grouper, err);
+}
+
+static status finish_since(row_grouper *grouper, uint64_t mark, error *err);
+
+/* A bucket's rows join those that its partitions still have in memory. */
+static status finish_bucket(row_grouper *grouper, batch_store *bucket, error *err)
+{
+    runtime *rt = grouper->held.rt;
+    uint64_t mark = 0;
+    CHECK(group_queue_mark(grouper->queue, &mark, err));
+    grouper->spill_bytes = atomic_load(&grouper->held.bytes) + runtime_budget_bytes(rt) / 4;
+    CHECK(runtime_parallel_for(rt, batch_store_size(bucket).batches, replay_batch,
+                               &(bucket_replay){grouper, bucket}, err));
+    return finish_since(grouper, mark, err);
+}
+
+static status finish_since(row_grouper *grouper, uint64_t mark, error *err)
+{
+    CHECK(end_runs(grouper, err));
     partitioner *spill = grouper->spill;
-    if (!spill)
-        return OK;
     grouper->spill = NULL;
     grouper->spill_level++;
-    status rc = partitioner_finish(spill, err);
-    for (size_t i = 0; rc == OK && i < SPILL_BUCKETS; i++) {
-        bucket_replay replay = {grouper, partitioner_store(spill, i)};
-        TRY(runtime_parallel_for(rt, batch_store_size(replay.bucket).batches, replay_batch, &replay,
-                                 err));
-        TRY(flush(grouper, err));
-        TRY(group_queue_end_partitions(grouper->queue, false, err));
-    }
-done:
+    status rc = spill ? partitioner_finish(spill, err) : OK;
+    for (size_t i = 0; spill && rc == OK && i < SPILL_BUCKETS; i++)
+        rc = finish_bucket(grouper, partitioner_store(spill, i), err);
     grouper->spill_level--;
     partitioner_free(spill);
-    return rc;
+    return rc == OK ? group_queue_end_partitions(grouper->queue, mark, err) : rc;
 }
 
 status row_grouper_finish(row_grouper *grouper, error *err)
 {
-    CHECK(flush(grouper, err));
-    return group_queue_end_partitions(grouper->queue, true, err);
+    return finish_since(grouper, 0, err);
 }

@@ -2,7 +2,7 @@
  *
  * A worker collects a run of rows, up to a row group's worth. When the run or its unit ends, it is
  * split by partition. A large share is encoded there and then; small ones gather in the group
- * queue. When those pass half the budget, runs that mix partitions go to disk instead, dealt into
+ * queue. When those pass a limit, runs that mix partitions go to disk instead, dealt into
  * buckets that come back one at a time at the end. */
 #ifndef ENGINE_EXEC_WRITE_ROW_GROUPER_H
 #define ENGINE_EXEC_WRITE_ROW_GROUPER_H

@@ -2,6 +2,10 @@
 
 #include "format/base/memory.h"
 
+enum {
+    SPARSE_RUN_ROWS = 16
+};
+
 column_patch column_patch_of(const parquet_edit *edit, size_t column)
 {
     return (column_patch){edit->deleted_rows, edit->deleted_count,
@@ -37,8 +41,6 @@ void column_patch_skip(column_patch *patch, size_t end_row)
 static status join_values(const vector *old, const parquet_column_edit *changes, size_t first,
                           size_t count, vector **out, error *err)
 {
-    if (changes->values->kind != old->kind || changes->values->child_count != old->child_count)
-        return FAIL(err, ERR_USAGE, "the new values of a splice have another type than the old");
     CHECK(vector_new_like(old, old->length + count, out, err));
     CHECK(vector_append_range(*out, old, 0, old->length, err));
     return changes->value_rows
@@ -66,6 +68,41 @@ static size_t list_sources(const column_patch *from, const column_patch *to, siz
     return kept;
 }
 
+/* For sparse patches: copies the runs of rows between them whole. */
+static status copy_runs(column_patch *patch, const vector *old, size_t first_row, vector *into,
+                        error *err)
+{
+    const parquet_column_edit *changes = &patch->changes;
+    const size_t end_row = first_row + old->length;
+    size_t row = first_row;
+    for (size_t next; (next = column_patch_next_row(patch)) < end_row; row = next + 1) {
+        CHECK(vector_append_range(into, old, row - first_row, next - row, err));
+        const size_t nth = patch->next_changed;
+        if (next_deleted_row(patch) != next)
+            CHECK(vector_append_range(into, changes->values,
+                                      changes->value_rows ? changes->value_rows[nth] : nth, 1,
+                                      err));
+        column_patch_skip(patch, next + 1);
+    }
+    return vector_append_range(into, old, row - first_row, end_row - row, err);
+}
+
+static status apply_sparse(column_patch patch, const vector *old, size_t first_row, vector **out,
+                           error *err)
+{
+    const size_t text_bytes =
+        kind_is_bytes(old->kind) && old->offsets ? old->offsets[old->length] : 0;
+    vector *patched = NULL;
+    status rc = OK;
+    TRY(vector_new_like(old, old->length, &patched, err));
+    TRY(vector_reserve(patched, old->length, text_bytes + text_bytes / 8, err));
+    TRY(copy_runs(&patch, old, first_row, patched, err));
+    *out = vector_retain(patched);
+done:
+    vector_release(patched);
+    return rc;
+}
+
 status column_patch_apply(column_patch *patch, vector *old, size_t first_row, vector **out,
                           error *err)
 {
@@ -76,6 +113,13 @@ status column_patch_apply(column_patch *patch, vector *old, size_t first_row, ve
     const column_patch before = *patch;
     column_patch_skip(patch, first_row + old->length);
     const size_t changed_count = patch->next_changed - before.next_changed;
+    const size_t deleted_count = patch->next_deleted - before.next_deleted;
+    const vector *values = patch->changes.values;
+    if (changed_count && (values->kind != old->kind || values->child_count != old->child_count))
+        return FAIL(err, ERR_USAGE, "the new values of a splice have another type than the old");
+    const bool keeps_dictionary = old->dictionary && !changed_count;
+    if (!keeps_dictionary && (changed_count + deleted_count) * SPARSE_RUN_ROWS <= old->length)
+        return apply_sparse(before, old, first_row, out, err);
     vector *joined = NULL;
     uint32_t *sources = mem_alloc(old->length, sizeof *sources);
     CHECK_ALLOC(sources);
