@@ -30,7 +30,7 @@ INSPECTOR = """<iframe src=report.html style="width:%dpx;height:900px"></iframe>
 }</script>"""
 OUR_TAGS = set(
     "html head meta link title style body main header footer section div h1 h2 h3 p b i span ul li "
-    "pre table tbody tr th td svg path text polyline circle rect".split()
+    "pre table tbody tr th td svg path text polyline circle rect small".split()
 )
 
 

@@ -4,7 +4,8 @@
 enum {
     CHARTED_RUNS = 60,
     LISTED_RUNS = 8,
-    GRID_LINES = 4,
+    LABELLED_RUNS_MAX = 14,
+    GRID_STEPS_MAX = 6,
     /* In the units of the drawing. */
     PLOT_LEFT = 96,
     PLOT_WIDTH = 836,
@@ -18,7 +19,7 @@ typedef struct {
     const batch *runs;
     size_t picked[CHARTED_RUNS]; /* oldest first */
     size_t count;
-    uint64_t axis_low, axis_step, most_differences;
+    uint64_t axis_low, axis_step, step_count, most_differences;
     buffer *out;
 } chart;
 
@@ -66,10 +67,10 @@ static void scale_axes(chart *c)
     }
     low = MIN(low, high);
     c->axis_step = 1;
-    for (unsigned round = 0; low / c->axis_step * c->axis_step + GRID_LINES * c->axis_step < high;
-         round++)
+    for (unsigned round = 0; high / c->axis_step - low / c->axis_step >= GRID_STEPS_MAX; round++)
         c->axis_step = round % 3 == 1 ? c->axis_step / 2 * 5 : c->axis_step * 2;
     c->axis_low = low / c->axis_step * c->axis_step;
+    c->step_count = high / c->axis_step - low / c->axis_step + 1;
 }
 
 static double x_of(const chart *c, size_t nth)
@@ -79,7 +80,7 @@ static double x_of(const chart *c, size_t nth)
 
 static double y_of(const chart *c, uint64_t rows)
 {
-    const double share = (double)(rows - c->axis_low) / (double)(GRID_LINES * c->axis_step);
+    const double share = (double)(rows - c->axis_low) / (double)(c->step_count * c->axis_step);
     return LINES_TOP + LINES_HEIGHT * (1 - share);
 }
 
@@ -133,6 +134,10 @@ static void draw_bars(const chart *c)
                  html_number(BARS_BOTTOM - height).text, html_number(width).text,
                  html_number(height).text, html_time(cell(c, i, RUN_TIME).integer).text,
                  verdict_of(c, i).words, pretty_counted(differences_in(c, i), "difference").text);
+        if (differences_in(c, i) && c->count <= LABELLED_RUNS_MAX)
+            html_put(c->out, "<text x='$' y='$' text-anchor=middle>$</text>\n",
+                     html_number(x_of(c, i)).text, html_number(BARS_BOTTOM - height - 5).text,
+                     pretty_count(differences_in(c, i)).text);
     }
 }
 
@@ -143,7 +148,7 @@ static void draw_chart(const chart *c)
         "<p><b class=source>&#9679; Source rows</b> &emsp;<b class=table>&#9679; Table "
         "rows</b></p>\n"
         "<svg viewBox='0 0 940 288' role=img aria-label='Source and table rows in each run'>\n");
-    for (uint64_t line = 0; line <= GRID_LINES; line++) {
+    for (uint64_t line = 0; line <= c->step_count; line++) {
         const uint64_t rows = c->axis_low + line * c->axis_step;
         draw_rule(c, y_of(c, rows), pretty_count(rows).text);
     }

@@ -95,8 +95,9 @@ static void print_header(page *p)
 static void print_tile(const page *p, const char *label, uint64_t count, bool is_bad,
                        const char *meaning)
 {
-    html_put(p->out, "<div class=tile title='$'><div>$</div><b class='$'>$</b></div>\n", meaning,
-             label, is_bad ? "bad" : "", pretty_count(count).text);
+    html_put(p->out,
+             "<div class=tile><div>$</div><b class='$'>$</b><small class=soft>$</small></div>\n",
+             label, is_bad ? "bad" : "", pretty_count(count).text, meaning);
 }
 
 static void print_tiles(const page *p)
@@ -256,19 +257,35 @@ static void print_samples(page *p)
     html_put(p->out, has_begun ? "</section>\n" : "");
 }
 
+/* With commas between the thousands. */
+static void print_total(const page *p, const exact_sum *sum)
+{
+    const sum_text plain = exact_sum_text(sum);
+    const size_t sign = plain.text[0] == '-',
+                 point = sign + strspn(plain.text + sign, "0123456789");
+    char grouped[2 * sizeof plain.text];
+    size_t size = 0;
+    for (size_t i = 0; i < point; i++) {
+        if (i > sign && (point - i) % 3 == 0)
+            grouped[size++] = ',';
+        grouped[size++] = plain.text[i];
+    }
+    grouped[size] = '\0';
+    html_put(p->out, "<td class=n>$$", grouped, plain.text + point);
+}
+
 static void print_checks(const page *p)
 {
     const balance_plan *plan = p->plan;
     if (plan->summed.count) {
-        html_put(p->out,
-                 "<section id=sums><h2>Totals</h2><table><tr><th>Column<th class=n>$<th class=n>In "
-                 "the table\n",
-                 plan->has_source ? "In the source" : "");
-        for (size_t i = 0; i < plan->summed.count; i++)
-            html_put(p->out, "<tr><td>$<td class=n>$<td class=n>$\n",
-                     balance_column_name(plan, plan->summed.indexes[i]),
-                     plan->has_source ? exact_sum_text(&p->found->sums[SIDE_SOURCE][i]).text : "",
-                     exact_sum_text(&p->found->sums[SIDE_TABLE][i]).text);
+        html_put(p->out, "<section id=sums><h2>Totals</h2><table><tr><th>Column");
+        html_put(p->out, plan->has_source ? "<th class=n>In the source" : "");
+        html_put(p->out, "<th class=n>In the table");
+        for (size_t i = 0; i < plan->summed.count; i++) {
+            html_put(p->out, "\n<tr><td>$", balance_column_name(plan, plan->summed.indexes[i]));
+            for (size_t side = !plan->has_source; side < SIDE_COUNT; side++)
+                print_total(p, &p->found->sums[side][i]);
+        }
         html_put(p->out, "</table></section>\n");
     }
     if (plan->rule_count) {
