@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
+import pytz  # noqa: F401 - DuckDB would import it on the clock
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
 
 from bench.workload import ORDER, connect
@@ -17,7 +18,7 @@ WITH_FEED = {"delta.enableChangeDataFeed": "true"}
 
 
 def duckdb_stream(query: str) -> pa.RecordBatchReader:
-    return connect().execute(query).arrow()
+    return connect().execute(query).to_arrow_reader()
 
 
 def delta_query(table: str, query: str) -> pa.RecordBatchReader:
@@ -66,7 +67,7 @@ def delta_scd2(table: str, source: str, at: str) -> None:
         UNION ALL BY NAME SELECT OrderID AS closing FROM held ANTI JOIN '{source}' USING (OrderID)
         UNION ALL BY NAME FROM opening""")
     match = 't."OrderID" = s.closing AND t.is_current'
-    merge = DeltaTable(table).merge(staged.arrow().read_all(), match, "s", "t")
+    merge = DeltaTable(table).merge(staged.to_arrow_table(), match, "s", "t")
     merge = merge.when_matched_update({"is_current": "false", "valid_to": f"'{at}T00:00:00Z'"})
     merge.when_not_matched_insert_all(except_cols=["closing"]).execute()
 
