@@ -1,0 +1,174 @@
+"""Real processes racing on one table, some of them killed or interrupted."""
+
+import os
+import random
+import signal
+import subprocess
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from support.cli import ROOT
+from support.peers import delta_rows
+
+WRITERS = 8
+SHARED_KEYS = range(20)
+
+
+def write_load(write_file, name):
+    """Every load sets all the shared keys to its own name, and adds a key of its own."""
+    lines = [f"{key},{name}" for key in [*SHARED_KEYS, name]]
+    return write_file(f"{name}.csv", "\n".join(["id,writer", *lines]))
+
+
+def check_rows(rows):
+    """A version holds one load's value in all the shared keys, and no key twice."""
+    assert max(Counter(row["id"] for row in rows).values()) == 1
+    assert len({row["writer"] for row in rows if row["id"] in SHARED_KEYS}) == 1
+
+
+@pytest.mark.parametrize("options", [[], ["--scd2"]])
+def test_racing_merges_lose_nothing_while_some_are_killed(tblctl, table, write_file, options):
+    view = ["--current"] if options else []
+    began = time.monotonic()
+    tblctl("merge", table, write_load(write_file, 100), "--key", "id", *options)
+    duration = time.monotonic() - began
+    is_over = threading.Event()
+
+    def write(writer):
+        chance, acknowledged = random.Random(writer), set()
+        for name in range(1000 * (writer + 1), 1000 * (writer + 1) + 4):
+            process = tblctl.start("merge", table, write_load(write_file, name), "--message", name)
+            if name % 2:
+                time.sleep(chance.uniform(0, 6 * duration))
+                process.kill()
+            _, message = process.communicate()
+            assert process.returncode in ((0, -signal.SIGKILL) if name % 2 else (0,)), message
+            acknowledged |= {name} if process.returncode == 0 else set()
+        return acknowledged
+
+    def read():
+        while True:
+            check_rows(tblctl.scan(table, *view))
+            if is_over.is_set():
+                return
+
+    with ThreadPoolExecutor(WRITERS + 2) as pool:
+        readers = [pool.submit(read) for _ in range(2)]
+        try:
+            acknowledged = set().union(*pool.map(write, range(WRITERS)))
+        finally:
+            is_over.set()
+        for reader in readers:
+            reader.result()
+
+    committed = [int(commit["message"]) for commit in tblctl.rows("history", table)[:-1]]
+    assert len(set(committed)) == len(committed)
+    assert acknowledged <= set(committed)
+    rows = [row for row in delta_rows(table) if row.get("is_current", True)]
+    assert {row["id"]: row["writer"] for row in rows} == dict.fromkeys(
+        SHARED_KEYS, committed[0]
+    ) | {name: name for name in [100, *committed]}
+    tblctl("verify", table)
+
+
+def test_racing_creation_makes_one_table(tblctl, table, write_file):
+    names = range(100, 100 + WRITERS)
+    processes = [
+        tblctl.start("merge", table, write_load(write_file, name), "--key", "id") for name in names
+    ]
+    assert [(process.communicate()[1], process.returncode) for process in processes] == [
+        (b"", 0)
+    ] * WRITERS
+    rows = delta_rows(table)
+    check_rows(rows)
+    assert {row["id"] for row in rows} == {*SHARED_KEYS, *names}
+    assert tblctl.version(table) == WRITERS - 1
+
+
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_stops_within_a_second_and_cleans_up(tblctl, table_folder, tmp_path, sent):
+    noise = pa.Array.from_buffers(pa.int64(), 1 << 20, [None, pa.py_buffer(os.urandom(8 << 20))])
+    pq.write_table(pa.table({"n": noise}), tmp_path / "noise.parquet", row_group_size=1 << 17)
+    tblctl("create", table_folder, "--schema", "n BIGINT")
+    before = set(table_folder.rglob("*"))
+    process = tblctl.start("append", table_folder, *[tmp_path / "noise.parquet"] * 400)
+    while not any(table_folder.glob("*.parquet")):
+        assert process.poll() is None
+        time.sleep(0.005)
+    process.send_signal(sent)
+    process.communicate(timeout=1)
+    assert process.returncode in (128 + sent, -sent)
+    assert set(table_folder.rglob("*")) == before
+
+
+def test_work_that_spans_threads_gives_the_same_rows(tblctl, table, tmp_path):
+    """Large enough for every step to run in parallel, so that ThreadSanitizer sees them all."""
+    keys = list(range(150_000))
+    for edition in (1, 2):
+        random.Random(edition).shuffle(keys)
+        rows = pa.table(
+            {
+                "id": keys,
+                "part": [key % 3 for key in keys],
+                "text": [f"t{edition * (key % 50 == 0)}" for key in keys],
+            }
+        )
+        pq.write_table(rows, tmp_path / "rows.parquet", row_group_size=20_000)
+        tblctl(
+            "merge",
+            table,
+            "rows.parquet",
+            "--key",
+            "id",
+            "--scd2",
+            "--snapshot",
+            "--partition-by",
+            "part",
+            "--threads",
+            4,
+            "--memory",
+            "24M",
+        )
+    tblctl(
+        "export",
+        table,
+        "now.csv",
+        "--current",
+        "--columns",
+        "id,part,text",
+        "--order-by",
+        "text,id",
+        "--threads",
+        4,
+    )
+    tblctl("optimize", table, "--threads", 4)
+    tblctl("balance", table, "now.csv", "--threads", 4)
+    tblctl("balance", table, "rows.parquet", "--threads", 4)
+    tblctl("verify", table, "--threads", 4)
+    counted = tblctl.rows(
+        "sql",
+        "--table",
+        f"t={table}",
+        "SELECT count(*) n FROM t a JOIN t b ON a.id = b.id GROUP BY a.part",
+        "--threads",
+        4,
+    )
+    assert counted == [{"n": 53_000}] * 3
+
+
+def test_the_release_build_is_hardened():
+    shown = subprocess.run(
+        ["readelf", "-W", "-h", "-l", "-d", "--dyn-syms", ROOT / "build" / "tblctl"],
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stdout
+    for mark in ("Position-Independent", "GNU_RELRO", "BIND_NOW", "__stack_chk_fail", "printf_chk"):
+        assert mark in shown
+    assert " RWE " not in shown
