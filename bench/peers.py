@@ -18,7 +18,7 @@ WITH_FEED = {"delta.enableChangeDataFeed": "true"}
 
 
 def duckdb_stream(query: str) -> pa.RecordBatchReader:
-    return connect().execute(query).to_arrow_reader()
+    return connect().sql(query).to_arrow_reader()
 
 
 def delta_query(table: str, query: str) -> pa.RecordBatchReader:
@@ -62,7 +62,7 @@ def delta_scd2(table: str, source: str, at: str) -> None:
         CREATE VIEW held AS SELECT OrderID, row_hash FROM {live_files(table)} WHERE is_current;
         CREATE TABLE opening AS
             FROM ({new_versions(source, at)}) ANTI JOIN held USING (OrderID, row_hash)""")
-    staged = db.execute(f"""
+    staged = db.sql(f"""
         SELECT OrderID AS closing FROM held SEMI JOIN opening USING (OrderID)
         UNION ALL BY NAME SELECT OrderID AS closing FROM held ANTI JOIN '{source}' USING (OrderID)
         UNION ALL BY NAME FROM opening""")

@@ -148,8 +148,11 @@ static void write_piece(line_writer *w, view text, size_t repeats, const char *c
 {
     if (!text.size || !repeats)
         return;
-    for (; w->pending_spaces; w->pending_spaces--)
-        buffer_append_byte(w->out, ' ');
+    if (buffer_reserve(w->out, w->pending_spaces)) {
+        memset(w->out->data + w->out->size, ' ', w->pending_spaces);
+        w->out->size += w->pending_spaces;
+    }
+    w->pending_spaces = 0;
     set_color(w, color);
     while (repeats--)
         buffer_append_view(w->out, text);
@@ -196,6 +199,24 @@ static void write_bar(line_writer *w, const batch *rows, size_t row)
     }
 }
 
+static void write_overflow(line_writer *w, const batch *rows, size_t row)
+{
+    const row_table *table = w->table;
+    const size_t start = w->out->size;
+    w->pending_spaces = table->widths[0];
+    for (size_t i = table->shown_count; i < table->columns->count; i++) {
+        if (is_null(rows->columns[i], row))
+            continue;
+        w->pending_spaces += GAP;
+        write_piece(w, safe_text(w, view_of(table->columns->fields[i].name)), 1, FAINT);
+        write_piece(w, VIEW(": "), 1, FAINT);
+        write_piece(w, cell_text(w, rows, i, row), 1, NULL);
+    }
+    w->pending_spaces = 0;
+    if (w->out->size > start)
+        end_line(w);
+}
+
 void row_table_header(const row_table *table, buffer *out)
 {
     line_writer w = {table, out};
@@ -220,6 +241,8 @@ void row_table_rows(const row_table *table, const batch *rows, buffer *out)
         if (table->bar_width)
             write_bar(&w, rows, row);
         end_line(&w);
+        if (table->style.bar.count)
+            write_overflow(&w, rows, row);
     }
     finish_lines(&w);
 }
@@ -229,7 +252,7 @@ void row_table_footer(const row_table *table, const char *row_count, buffer *out
     const line_writer w = {table, out};
     set_color(&w, FAINT);
     buffer_printf(out, "(%s", row_count);
-    if (table->shown_count < table->columns->count)
+    if (table->shown_count < table->columns->count && !table->style.bar.count)
         buffer_printf(out, "; %zu of %zu columns fit: --wide shows all", table->shown_count,
                       table->columns->count);
     buffer_append_byte(out, ')');

@@ -13,7 +13,8 @@ typedef struct {
     /* To fit this, text is shortened and then the last columns are left out. 0: neither. */
     size_t width;
     bool color;
-    /* Up to ROW_TABLE_BAR_PARTS integer columns, which are also drawn as a bar of +, ~ and -. */
+    /* Up to ROW_TABLE_BAR_PARTS integer columns, which are also drawn as a bar of +, ~ and -.
+     * Such a table is a log: columns that do not fit go on a line under their row. */
     column_list bar;
 } row_table_style;
 

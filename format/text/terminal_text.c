@@ -53,6 +53,10 @@ void terminal_text_append(buffer *out, view text)
     size_t copied = 0;
     for (size_t at = 0; at < text.size;) {
         uint32_t code_point = (unsigned char)text.data[at];
+        if (code_point >= ' ' && code_point <= '~') {
+            at++;
+            continue;
+        }
         const size_t size =
             code_point < 0x80 ? 1 : utf8_decode(view_slice(text, at, text.size - at), &code_point);
         if (size && !is_in(CONTROLS, COUNT_OF(CONTROLS), code_point)) {
@@ -75,7 +79,9 @@ void terminal_text_append(buffer *out, view text)
 static size_t measure(view text, size_t limit, size_t *width)
 {
     size_t at = 0;
-    *width = 0;
+    while (at < MIN(text.size, limit) && (unsigned char)text.data[at] < 0x80)
+        at++;
+    *width = at;
     while (at < text.size) {
         uint32_t code_point = 0;
         const size_t size = utf8_decode(view_slice(text, at, text.size - at), &code_point);

@@ -121,6 +121,10 @@ def test_history_draws_each_commits_size(tblctl, table_folder):
     tblctl("delete", table_folder, "--where", "id < 50")
     lines = on_terminal("history", table_folder, width=160).splitlines()[2:5]
     assert [line.split()[-1] for line in lines] == ["-" * 9, "+~", "+" * 18]
+    tblctl("delete", table_folder, "--where", "id = 200", "--message", "a long explanation")
+    narrow = on_terminal("history", table_folder, width=80).splitlines()
+    assert narrow[3].endswith("message: a long explanation")
+    assert max(map(len, narrow)) <= 80
 
 
 def test_closed_pipe_ends_quietly(tblctl, table):
