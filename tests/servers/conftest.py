@@ -34,6 +34,6 @@ def table(server):
 def proxy(server, monkeypatch):
     """Stands between the server and everything that follows the environment."""
     with Proxy(server.port) as started:
-        for name, text in server.env(started.url).items():
+        for name, text in server.env(started.url).items() - server.env().items():
             monkeypatch.setenv(name, text)
         yield started

@@ -178,7 +178,9 @@ class Azurite(Server):
             "AZURE_STORAGE_ACCOUNT_NAME": ACCOUNT,
             "AZURE_STORAGE_ACCOUNT_KEY": self.key,
             "AZURE_STORAGE_ENDPOINT": f"{url or self.url}/{ACCOUNT}",
-            "AZURE_ALLOW_HTTP": "true",
+            # Unless it knows that this is Azurite, delta-rs trusts listings to start part-way.
+            "AZURE_STORAGE_USE_EMULATOR": "true",
+            "AZURITE_BLOB_STORAGE_URL": url or self.url,
         }
 
     def sas(self, permissions="racwdl"):

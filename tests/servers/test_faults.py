@@ -1,11 +1,13 @@
 """Commands through the fault proxy: nothing is lost or doubled, and no failure reads as absence."""
 
 import json
+import os
 import random
 import re
 import signal
 import threading
 from dataclasses import replace
+from unittest.mock import patch
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -39,15 +41,17 @@ def reads_commit_one(request):
     return request.method == "GET" and request.path.endswith("01.json")
 
 
-def ids(table):
-    return sorted(row["id"] for row in delta_rows(table))
+def ids(server, table):
+    """delta-rs goes round the proxy, whose threads cannot run while it holds Python's lock."""
+    with patch.dict(os.environ, server.env()):
+        return sorted(row["id"] for row in delta_rows(table))
 
 
 def data_files(server, table):
     return [name for name in server.list(table) if name.endswith(".parquet")]
 
 
-def test_a_commit_lands_once_whatever_happens_to_its_first_attempt(started, proxy, table):
+def test_a_commit_lands_once_whatever_happens_to_its_first_attempt(started, proxy, server, table):
     troubles = [
         faults.lose_request,
         faults.lose_reply,
@@ -62,25 +66,27 @@ def test_a_commit_lands_once_whatever_happens_to_its_first_attempt(started, prox
         assert started.write("append", f"id|{version + 1}")["version"] == version
         attempts = [(request.path, request.body) for request in proxy.requests if request.is_commit]
         assert len(attempts) == 2 and attempts[0] == attempts[1]
-    assert ids(table) == list(range(1, len(troubles) + 2))
+    assert ids(server, table) == list(range(1, len(troubles) + 2))
 
 
-def test_when_every_reply_is_lost_the_commit_is_read_back(started, proxy, table):
+def test_when_every_reply_is_lost_the_commit_is_read_back(started, proxy, server, table):
     proxy.inject(is_commit, faults.lose_reply, times=None)
     assert started.write("append", "id|2")["version"] == 1
-    assert ids(table) == [1, 2]
+    assert ids(server, table) == [1, 2]
 
 
-def test_a_rival_that_wins_during_a_lost_request_is_not_taken_for_us(started, proxy, table):
+def test_a_rival_that_wins_during_a_lost_request_is_not_taken_for_us(started, proxy, server, table):
     def let_a_rival_in(request, forward):
         started.write("append", "id|3")
 
     proxy.inject(is_commit, let_a_rival_in)
     assert started.write("append", "id|2")["version"] == 2
-    assert ids(table) == [1, 2, 3]
+    assert ids(server, table) == [1, 2, 3]
 
 
-def test_the_outcome_is_unknown_only_when_reading_back_fails_too(started, proxy, tblctl, table):
+def test_the_outcome_is_unknown_only_when_reading_back_fails_too(
+    started, proxy, server, tblctl, table
+):
     def land_then_go_dark(request, forward):
         forward(request)
         proxy.inject(reads_commit_one, faults.answer(500, "InternalError"), times=None)
@@ -88,17 +94,17 @@ def test_the_outcome_is_unknown_only_when_reading_back_fails_too(started, proxy,
     proxy.inject(is_commit, land_then_go_dark, times=None)
     assert "01.json" in tblctl.fails(6, "append", table, started.file("id|2"))
     proxy.heal()
-    assert ids(table) == [1, 2]
+    assert ids(server, table) == [1, 2]
 
 
-def test_a_commit_that_may_still_arrive_keeps_its_files(started, proxy, tblctl, table):
+def test_a_commit_that_may_still_arrive_keeps_its_files(started, proxy, server, tblctl, table):
     proxy.inject(is_commit, faults.lose_request, times=None)
     assert "may still arrive" in tblctl.fails(6, "append", table, started.file("id|2"))
     late = [request for request in proxy.requests if request.is_commit]
     assert len({request.path for request in late}) == 1
     proxy.heal()
     assert proxy.deliver(late[0]).status < 300
-    assert ids(table) == [1, 2]
+    assert ids(server, table) == [1, 2]
 
 
 def test_a_throttled_commit_certainly_failed_and_leaves_nothing(started, proxy, server, table):

@@ -40,8 +40,8 @@ def test_a_table_a_source_and_an_export_may_have_odd_names(tblctl, server):
 def test_a_listing_of_more_than_a_thousand_objects(tblctl, table, tmp_path, proxy):
     pq.write_table(pa.table({"id": range(1100), "p": range(1100)}), tmp_path / "rows.parquet")
     tblctl("append", table, "rows.parquet", "--partition-by", "p")
-    read_back = tblctl.scan(f"{table}/*/*.parquet", "--columns", "id")
-    assert sorted(row["id"] for row in read_back) == list(range(1100))
+    tblctl("append", tmp_path / "copy", f"{table}/*/*.parquet")
+    assert sorted(row["id"] for row in tblctl.scan(tmp_path / "copy")) == list(range(1100))
     assert any("continuation-token" in request.query for request in proxy.requests)
 
 

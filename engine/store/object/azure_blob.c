@@ -41,7 +41,9 @@ static bool blob_says_exists(const http_call *call)
 static bool blob_should_retry(void *service, http_call *call)
 {
     const blob_service *blob = service;
-    if (call->status_code == 401 && call->attempts == 1) {
+    if (call->attempts == 1 &&
+        (call->status_code == 401 ||
+         (call->status_code == 403 && service_error_is(call, "AuthenticationFailed")))) {
         credential_cache_expire(blob->base.credentials);
         return true;
     }

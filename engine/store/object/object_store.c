@@ -65,7 +65,8 @@ static status describe_refusal(object_store *objects, const http_call *call, obj
         return FAIL(err, ERR_IO, "the %s '%s' does not exist; create it, or check its name",
                     service->dialect->bucket_noun, service->bucket);
     const status rc = service_error_describe(call, err);
-    if (call->status_code == 401 || call->status_code == 403) {
+    if (call->status_code == 401 || call->status_code == 403 ||
+        service_error_is(call, "InvalidAuthenticationInfo")) {
         const identity_text identity = credential_cache_identity(service->credentials);
         error_add_context(err, "%s was denied %s", identity.text,
                           service->dialect->permissions[action]);
