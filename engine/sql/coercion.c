@@ -74,8 +74,34 @@ status bind_assignment(binder *b, const data_type *type, const expression **e)
     return bind_cast(b, type, CAST_LOSSLESS, e);
 }
 
+static bool has_other_fields(const schema *a, const schema *b)
+{
+    for (size_t i = 0; i < a->count; i++)
+        if (schema_find(b, view_of(a->fields[i].name)) == NO_COLUMN)
+            return true;
+    return false;
+}
+
+/* For (a, b) = (1, 2): structs whose names differ meet field by field. */
+static status pair_fields(binder *b, const schema *with, schema *into)
+{
+    field *fields = ARENA_NEW(b->mem, field, into->count);
+    if (!fields)
+        return FAIL_NO_MEMORY(b->err);
+    for (size_t i = 0; i < into->count; i++) {
+        fields[i] = (field){into->fields[i].name, into->fields[i].type};
+        CHECK(bind_common_type(b, &with->fields[i].type, &fields[i].type));
+    }
+    into->fields = fields;
+    return OK;
+}
+
 status bind_common_type(binder *b, const data_type *with, data_type *type)
 {
+    if (type->kind == TYPE_STRUCT && with->kind == TYPE_STRUCT &&
+        type->children.count == with->children.count &&
+        has_other_fields(&type->children, &with->children))
+        return pair_fields(b, &with->children, &type->children);
     const data_type so_far = *type;
     const status rc = type_common(&so_far, with, b->mem, type, b->err);
     if (rc != ERR_USAGE)

@@ -8,7 +8,8 @@
 static status check_distinct_names(query *q, const schema *columns)
 {
     for (size_t i = 0; i < columns->count; i++)
-        if (schema_find(columns, view_of(columns->fields[i].name)) != i)
+        if (schema_find(&(schema){columns->fields, i}, view_of(columns->fields[i].name)) !=
+            NO_COLUMN)
             return FAIL(q->err, ERR_USAGE, "the job gives two columns named %s; rename one with AS",
                         view_quote(view_of(columns->fields[i].name)).text);
     return OK;

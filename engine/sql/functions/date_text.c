@@ -331,7 +331,11 @@ static status bind_unix_timestamp(binder *b, call_site *site, const expression *
     CHECK(second_or_default_pattern(b, site, &pattern));
     CHECK(site->count ? BIND_CALL(b, "to_timestamp", out, site->arguments[0], pattern)
                       : bind_call(b, "now", NULL, 0, out));
-    return BIND_CALL(b, "unix_seconds", out, *out);
+    /* Unlike unix_seconds, it rounds towards zero. */
+    const expression *second;
+    CHECK(bind_literal(b, TYPE_INT64, (value){.integer = MICROS_PER_SECOND}, &second));
+    CHECK(BIND_CALL(b, "unix_micros", out, *out));
+    return BIND_CALL(b, "div", out, *out, second);
 }
 
 static status bind_from_unixtime(binder *b, call_site *site, const expression **out)

@@ -1,0 +1,111 @@
+"""SELECT against DuckDB, on tables that delta-rs wrote."""
+
+import random
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from support.cli import Tblctl
+from support.peers import delta_write
+from support.random_sql import ROUNDS, comparable_rows, expression, random_query, random_table
+
+
+class Engines:
+    def __init__(self, folder):
+        self.tblctl = Tblctl(folder)
+        self.duck = duckdb.connect()
+        self.duck.execute("CREATE TYPE TIMESTAMP_NTZ AS TIMESTAMP")
+
+    def add(self, name, rows):
+        self.duck.register("rows", rows)
+        self.duck.execute(f"CREATE TABLE {name} AS SELECT * FROM rows")
+
+    def agree(self, sql, *options, ordered=False):
+        ours = [row.values() for row in self.tblctl.rows("sql", sql, *options)]
+        theirs = self.duck.execute(sql).fetchall()
+        assert comparable_rows(ours, ordered) == comparable_rows(theirs, ordered), sql
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("small")
+    engines = Engines(folder)
+    r = random.Random(1)
+    for name, count, partition in [("a", 300, None), ("b", 80, ["h"]), ("c", 30, None)]:
+        rows = random_table(r, count)
+        engines.add(name, rows)
+        # Sorted, so that the files' statistics rule some out.
+        for part in rows.sort_by("d").to_batches(count // 3):
+            delta_write(folder / name, pa.table(part), mode="append", partition_by=partition)
+    return engines
+
+
+@pytest.mark.parametrize("seed", range(4 * ROUNDS))
+def test_random_queries_agree(small, seed):
+    r = random.Random(seed)
+    for _ in range(25):
+        sql, ordered = random_query(r)
+        small.agree(sql, ordered=ordered)
+
+
+@pytest.mark.parametrize("seed", range(ROUNDS))
+def test_skipping_by_statistics_never_loses_a_row(small, seed):
+    r = random.Random(seed)
+    for _ in range(3):
+        counts = [
+            f"SELECT {n} n, count(*) c FROM {r.choice('ab')} x WHERE {expression(r, ['x'], 'bool', 1)}"
+            for n in range(40)
+        ]
+        small.agree(" UNION ALL ".join(counts))
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT * FROM b JOIN (SELECT k, id AS n FROM c) c USING (k) WHERE false",
+        "SELECT k, b.id AS p, c.id AS q FROM b FULL JOIN c USING (k)",
+        "SELECT count(*) FROM a, b, c WHERE a.k = b.k AND b.i = c.i",
+        "SELECT count(*), sum(b.i * c.i) FROM b CROSS JOIN c",
+        "SELECT s, count(DISTINCT k), count(DISTINCT i), sum(m) AS total FROM a GROUP BY ALL HAVING total > 0",
+        "SELECT i + 1 AS j, j * 2 FROM c",
+        "SELECT count(*), sum(i), min(s) FROM a WHERE id < 0",
+        "SELECT x, y FROM (VALUES (1, 'a'), (2.5, NULL)) v(x, y)",
+        "SELECT h, rank() OVER (ORDER BY count(*) DESC NULLS LAST) FROM a GROUP BY h",
+        "SELECT id FROM (SELECT * FROM c WHERE i <> 0) WHERE 9 / i > 1",
+        "WITH p AS (SELECT k FROM c), q AS (SELECT k + 1 AS k FROM p) SELECT k FROM p JOIN q USING (k)",
+    ],
+)
+def test_forms_that_the_generator_does_not_make(small, sql):
+    small.agree(sql)
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("large")
+    engines = Engines(folder)
+    engines.duck.execute(
+        """CREATE TABLE big AS SELECT range AS id, nullif(range * 7919 % 40009, 5) AS k,
+           md5((range % 30011)::VARCHAR) AS s FROM range(60000)"""
+    )
+    pq.write_table(
+        engines.duck.table("big").to_arrow_table(), folder / "big.parquet", row_group_size=10000
+    )
+    return engines
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT count(*), count(x.s), sum(y.id), max(y.s) FROM big x FULL JOIN big y ON x.id = y.k + 30000",
+        "SELECT count(*), max(x.s) FROM big x ANTI JOIN big y ON x.s = y.s AND x.id < y.id",
+        "SELECT count(*), sum(n * n), max(low) FROM (SELECT count(*) n, min(s) low FROM big GROUP BY s, k % 2)",
+        """SELECT sum(n), sum(p), sum(q) FROM (SELECT row_number() OVER (PARTITION BY k % 3 ORDER BY s, id) * id n,
+           lag(k, 9000) OVER (PARTITION BY k % 3 ORDER BY s, id) p,
+           lead(id, 2) OVER (PARTITION BY k % 3 ORDER BY s, id) q FROM big)""",
+    ],
+    ids=["outer join", "anti join", "aggregate", "window"],
+)
+def test_operators_agree_when_they_spill(large, sql):
+    large.agree(sql, "--table", "big=big.parquet", "--memory", "2M", "--threads", "2")
