@@ -193,3 +193,17 @@ def test_sums_are_exact_past_every_type(tblctl, tmp_path):
     sums = [line.split(": ")[1] for line in printed.splitlines() if "sum of" in line]
     assert sums[:2] == [str(-100 * 2**63), "9" * 38 + ".00"]
     assert [float(text) for text in sums[2:]] == [math.fsum(reals), 100 * 5e-324]
+
+
+@pytest.mark.parametrize("order", ["i", "i DESC", "hash(i)", "hash(i // 5000), i"])
+def test_many_batches_in_any_order(tblctl, tmp_path, order):
+    sides = {
+        "table.parquet": "i % 5 AS n FROM range(60000) t(i) WHERE i % 1000 <> 1 ORDER BY i",
+        "source.parquet": f"if(i % 100 = 0, 9, i % 5) AS n FROM range(59990) t(i) ORDER BY {order}",
+    }
+    for name, rest in sides.items():
+        query = f"SELECT 'k' || i AS id, {rest}"
+        duckdb.execute(f"COPY ({query}) TO '{tmp_path / name}' (ROW_GROUP_SIZE 10000)")
+    tblctl("append", "table", "table.parquet", "--key", "id")
+    outcome = tblctl.json("balance", "table", "source.parquet", "--threads", 3, code=1)
+    assert_agrees(outcome, {"missing": 60, "extra": 10, "changed": 600, "duplicate_keys": 0})

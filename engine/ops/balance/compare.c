@@ -4,7 +4,10 @@
 
 enum {
     /* A guess at a string or a nested value, for choosing how many partitions to make. */
-    VARIABLE_VALUE_BYTES = 24
+    VARIABLE_VALUE_BYTES = 24,
+    /* Past this many, each gets too few rows of a batch to be worth a call, so they grow instead.
+     */
+    EASY_PARTITIONS_MAX = 128,
 };
 
 typedef struct {
@@ -49,8 +52,11 @@ static status make_partitions(comparison *c, error *err)
     }
     const uint64_t rows =
         MAX(c->sides[SIDE_SOURCE]->row_estimate, c->sides[SIDE_TABLE]->row_estimate);
-    c->partition_bytes = MIN(MAX(budget / 16 / runtime_threads(plan->rt), 64 * KIB), 4 * MIB);
-    c->partition_count = partition_count_for(rows * row_bytes, c->partition_bytes);
+    c->partition_bytes = MIN(MAX(budget / 12 / runtime_threads(plan->rt), 64 * KIB), 64 * MIB);
+    /* Small partitions are settled within the CPU's cache. */
+    const size_t for_speed =
+        MIN(partition_count_for(rows * row_bytes, 4 * MIB), EASY_PARTITIONS_MAX);
+    c->partition_count = MAX(partition_count_for(rows * row_bytes, c->partition_bytes), for_speed);
     for (size_t side = 0; side < SIDE_COUNT; side++)
         CHECK(partitioner_new(plan->rt, c->partition_count, 0, MIN(budget / 8, 16 * MIB),
                               &c->unpaired[side], err));

@@ -20,7 +20,8 @@ typedef struct {
     const balance_plan *plan;
     row_source *sides[SIDE_COUNT];
     balance_findings *workers;
-    size_t partition_count, partition_bytes;
+    size_t partition_count;
+    size_t partition_bytes; /* of one side, that the budget comfortably allows each thread */
     partitioner *unpaired[SIDE_COUNT];
 } comparison;
 

@@ -9,7 +9,7 @@
 #include "format/column/hash.h"
 
 enum {
-    /* A partition this many times its intended size is split. */
+    /* A partition this many times c->partition_bytes is split. */
     OVERSIZE = 3,
     LEVEL_MAX = 4,
 };
