@@ -1,6 +1,7 @@
 #include "format/parquet/codec.h"
 
 #include "format/base/cursor.h"
+#include "format/parquet/encoding/snappy.h"
 #include "format/parquet/limits.h"
 
 #define ZLIB_CONST
@@ -50,9 +51,7 @@ static status copy_uncompressed(codec_context *context, view packed, char *out, 
 static status decompress_snappy(codec_context *context, view packed, char *out, size_t size)
 {
     (void)context;
-    size_t produced = size;
-    return verdict(snappy_uncompress(packed.data, packed.size, out, &produced) == SNAPPY_OK &&
-                   produced == size);
+    return verdict(snappy_decode(packed, out, size));
 }
 
 static status decompress_gzip(codec_context *context, view packed, char *out, size_t size)

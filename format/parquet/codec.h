@@ -24,7 +24,8 @@ typedef struct {
 void codec_context_release(codec_context *context);
 size_t codec_context_bytes(const codec_context *context);
 
-/* Appends exactly `size` bytes to `out`, or fails. `codec` may be any number from a file. */
+/* Appends exactly `size` bytes to `out`, or fails. `packed` is padded, and `codec` may be any
+ * number from a file. */
 MUST_CHECK status codec_decompress(codec_context *context, int codec, view packed, size_t size,
                                    buffer *out, error *err);
 

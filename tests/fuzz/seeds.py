@@ -44,6 +44,7 @@ def parquet_files(tblctl):
     yield next(tblctl.folder.glob("pages/*.parquet")).read_bytes()
     for codec in ["snappy", "gzip", "brotli", "lz4", "zstd"]:
         yield arrow_file(sample(30, "grid"), compression=codec, data_page_version="2.0")
+    yield arrow_file(sample(60, "blob"), compression="snappy", use_dictionary=False)
     for name, encoding in [
         ("flag", "RLE"),
         ("number", "DELTA_BINARY_PACKED"),
