@@ -19,15 +19,13 @@ build/fuzz/fuzz_%: override CC = $(FUZZ_CC)
 
 # The layers that hold no fuzzed parser are left out, to build sooner.
 FUZZ_SOURCES := $(filter-out engine/ops/% engine/flow/% engine/api/% engine/query/%,$(LIBRARY_SOURCES)) \
-	$(wildcard engine/query/parse_*.c)
+	$(wildcard engine/query/parse_*.c) tests/fuzz/harness.c tests/fuzz/text_source.c
 build/fuzz/parsers.a: $(call objects,fuzz,$(FUZZ_SOURCES))
 	@rm -f $@
 	@$(AR) qcsT $@ $^
 
 build/fuzz/fuzz_parquet: FUZZ_LINK := -Wl,--wrap=seal_matches,--wrap=seal_verify_tail
-build/fuzz/fuzz_csv build/fuzz/fuzz_json: build/fuzz/obj/tests/fuzz/text_source.o
-$(FUZZ_PROGRAMS): build/fuzz/%: build/fuzz/obj/tests/fuzz/%.o build/fuzz/obj/tests/fuzz/harness.o \
-		build/fuzz/parsers.a
+$(FUZZ_PROGRAMS): build/fuzz/%: build/fuzz/obj/tests/fuzz/%.o build/fuzz/parsers.a
 	@$(call link,fuzz,-fsanitize=fuzzer $(FUZZ_LINK))
 
 build/fuzz/seeds: tests/fuzz/seeds.py build/tblctl
