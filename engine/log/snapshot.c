@@ -14,16 +14,24 @@ enum {
 
 #define LATEST INT64_MAX
 
-/* The file that covers the most versions from `version` on without passing `last`, or NULL. */
+static bool has_commits(const log_listing *listing, int64_t first, int64_t last)
+{
+    while (first <= last && log_find_commit(listing, first))
+        first++;
+    return first > last;
+}
+
+/* The file to replay from `version` on without passing `last`, or NULL. Some writers' compacted
+ * files are not reconciled, so one is used only in place of commits that are gone. */
 static const log_file *next_log_file(const log_listing *listing, int64_t version, int64_t last)
 {
-    const log_file *best = NULL;
+    const log_file *best = log_find_commit(listing, version);
     for (size_t i = log_lower_bound(listing, version); i < listing->count; i++) {
         const log_file *file = &listing->files[i];
         if (file->version != version)
             break;
-        if ((file->kind == LOG_COMMIT || file->kind == LOG_COMPACTED) &&
-            file->last_version <= last && (!best || file->last_version > best->last_version))
+        if (file->kind == LOG_COMPACTED && file->last_version <= last &&
+            !has_commits(listing, version, file->last_version))
             best = file;
     }
     return best;

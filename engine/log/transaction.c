@@ -1,5 +1,6 @@
 #include "engine/log/transaction.h"
 
+#include "engine/log/checkpoint.h"
 #include "engine/log/replay.h"
 #include "engine/log/state.h"
 #include "engine/log/transaction_body.h"
@@ -170,6 +171,8 @@ static status run_once(commit_loop *loop, error *err)
     if (!loop->outcome.committed && rc != ERR_COMMIT_UNKNOWN && txn.staged_count &&
         store_delete_many(loop->st, txn.staged, txn.staged_count, &ignored) != OK)
         runtime_warn(loop->rt, "%s; vacuum will collect what is left", ignored.message);
+    if (loop->outcome.committed && loop->latest)
+        checkpoint_if_due(loop->latest, txn.table, loop->outcome.version);
     transaction_release(&txn);
     snapshot_release(txn.snap);
     return rc;

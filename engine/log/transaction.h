@@ -65,6 +65,9 @@ MUST_CHECK status transaction_define(transaction *txn, const table_design *desig
 MUST_CHECK status transaction_set_property(transaction *txn, const char *key, const char *text,
                                            error *err);
 
+/* Brings back an earlier definition, which must outlive the attempt; see delta_table_revert. */
+MUST_CHECK status transaction_revert(transaction *txn, const delta_table *earlier, error *err);
+
 /* The read set. An attempt that declares nothing and removes nothing is a blind append. A rival
  * that removes a file which this attempt removes always conflicts. */
 void transaction_read_whole_table(transaction *txn);

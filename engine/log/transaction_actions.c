@@ -60,7 +60,8 @@ static bool same_metadata(const delta_metadata *a, const delta_metadata *b, cons
     buffer printed = {0};
     /* Another writer may spell the same schema in its own way. */
     schema_json_print(b_columns, &printed);
-    bool is_same = strcmp(a->schema_json, buffer_text(&printed)) == 0 &&
+    bool is_same = (view_equal(view_of(a->schema_json), view_of(b->schema_json)) ||
+                    view_equal(view_of(a->schema_json), buffer_view(&printed))) &&
                    a->properties.count == b->properties.count &&
                    a->partition_columns.count == b->partition_columns.count;
     buffer_release(&printed);
@@ -82,22 +83,35 @@ static void warn_of_features(transaction *txn, feature_set added)
     *txn->warned_features |= added;
 }
 
-status transaction_define(transaction *txn, const table_design *design, error *err)
+static void adopt(transaction *txn, const delta_table *table)
 {
-    const table_surroundings surroundings = {txn->rt, new_uuid, runtime_now_us(txn->rt) / 1000};
     const delta_table *old = txn->snap ? &txn->snap->table : NULL;
-    delta_table *table = ARENA_NEW(&txn->actions.mem, delta_table, 1);
-    CHECK_ALLOC(table);
-    CHECK(delta_table_define(txn->table, design, &surroundings, &txn->actions.mem, table, err));
     feature_set added = table->features & ~(old ? old->features : 0);
+    const bool is_same = old && same_metadata(&table->metadata, &old->metadata, &old->columns);
     txn->actions.protocol = !old || added ? &table->protocol : NULL;
-    txn->actions.metadata = old && same_metadata(&table->metadata, &old->metadata, &old->columns)
-                                ? NULL
-                                : &table->metadata;
+    txn->actions.metadata = is_same ? NULL : &table->metadata;
     if (added & FEATURE_BIT(FEATURE_ROW_TRACKING))
         added &= ~FEATURE_BIT(FEATURE_DOMAIN_METADATA);
     warn_of_features(txn, added);
     txn->table = table;
+}
+
+status transaction_define(transaction *txn, const table_design *design, error *err)
+{
+    const table_surroundings surroundings = {txn->rt, new_uuid, runtime_now_us(txn->rt) / 1000};
+    delta_table *table = ARENA_NEW(&txn->actions.mem, delta_table, 1);
+    CHECK_ALLOC(table);
+    CHECK(delta_table_define(txn->table, design, &surroundings, &txn->actions.mem, table, err));
+    adopt(txn, table);
+    return OK;
+}
+
+status transaction_revert(transaction *txn, const delta_table *earlier, error *err)
+{
+    delta_table *table = ARENA_NEW(&txn->actions.mem, delta_table, 1);
+    CHECK_ALLOC(table);
+    CHECK(delta_table_revert(txn->table, earlier, &txn->actions.mem, table, err));
+    adopt(txn, table);
     return OK;
 }
 

@@ -2,6 +2,7 @@
 #ifndef FORMAT_DELTA_CHECKPOINT_H
 #define FORMAT_DELTA_CHECKPOINT_H
 
+#include "format/column/batch.h"
 #include "format/delta/table.h"
 #include "format/parquet/file.h"
 
@@ -14,5 +15,13 @@ typedef struct {
  * stored only as a struct become JSON. After a failure *set can only be released. */
 MUST_CHECK status checkpoint_read_group(const parquet_file *file, size_t group,
                                         checkpoint_choice choice, action_set *set, error *err);
+
+/* Whether the table asks for V2 checkpoints, which say their own version. */
+bool checkpoint_is_v2(const delta_table *table);
+/* The columns that the table's properties ask for. They borrow from the table. */
+MUST_CHECK status checkpoint_columns(const delta_table *table, arena *mem, schema *out, error *err);
+/* One row of those columns for each action. */
+MUST_CHECK status checkpoint_rows(const schema *columns, const action_set *actions, batch *out,
+                                  error *err);
 
 #endif

@@ -245,6 +245,15 @@ void schema_json_print(const schema *s, buffer *out)
     buffer_append_text(out, "]}");
 }
 
+status schema_json_copy(const schema *s, arena *mem, const char **out, error *err)
+{
+    buffer json = {0};
+    schema_json_print(s, &json);
+    *out = json.failed ? NULL : arena_copy(mem, buffer_view(&json));
+    buffer_release(&json);
+    return *out ? OK : FAIL_NO_MEMORY(err);
+}
+
 bool field_metadata_find(const field *f, const char *key, view *json)
 {
     return f->metadata_json && json_find_member(view_of(f->metadata_json), view_of(key), json);

@@ -12,6 +12,8 @@
 MUST_CHECK status schema_json_parse(view json, bool is_mapped, arena *mem, schema *out, error *err);
 /* Column metadata is printed from metadata_json alone. */
 void schema_json_print(const schema *s, buffer *out);
+/* The same as a text in `mem`. */
+MUST_CHECK status schema_json_copy(const schema *s, arena *mem, const char **out, error *err);
 /* A type's name in a schema, without quotes: "long", "decimal(9,2)". Not for nested types. */
 void schema_json_print_primitive(const data_type *type, buffer *out);
 MUST_CHECK status schema_json_parse_primitive(view name, data_type *out, error *err);

@@ -111,6 +111,14 @@ static status read_changed_type(view change, view key, data_type *out, error *er
     return schema_json_parse_primitive(view_slice(name, 1, name.size - 2), out, err);
 }
 
+/* Previews of the feature also let a small integer become any decimal that holds all its values. */
+static bool is_widening(const data_type *from, const data_type *to)
+{
+    const int digits = from->kind == TYPE_INT8 ? 3 : from->kind == TYPE_INT16 ? 5 : 0;
+    return type_widens_to(from, to) ||
+           (digits && to->kind == TYPE_DECIMAL && to->precision - to->scale >= digits);
+}
+
 /* The protocol has readers refuse type changes that they do not know. */
 static status check_type_changes(const schema *columns, error *err)
 {
@@ -127,7 +135,7 @@ static status check_type_changes(const schema *columns, error *err)
             data_type from, to;
             CHECK(read_changed_type(change, VIEW("fromType"), &from, err));
             CHECK(read_changed_type(change, VIEW("toType"), &to, err));
-            if (!type_widens_to(&from, &to))
+            if (!is_widening(&from, &to))
                 return FAIL(
                     err, ERR_UNSUPPORTED,
                     "column %s was changed from %s to %s, which typeWidening does not allow",

@@ -73,4 +73,9 @@ MUST_CHECK status delta_table_define(const delta_table *current, const table_des
                                      const table_surroundings *surroundings, arena *mem,
                                      delta_table *out, error *err);
 
+/* The table with an earlier schema and properties. The protocol, the clock, and the marks of column
+ * IDs and identity columns do not go back. *out borrows from both. */
+MUST_CHECK status delta_table_revert(const delta_table *current, const delta_table *earlier,
+                                     arena *mem, delta_table *out, error *err);
+
 #endif

@@ -233,16 +233,6 @@ static status check_change_feed_names(const delta_table *table, error *err)
     return OK;
 }
 
-static status define_schema(definition *d, schema columns, const char **out, error *err)
-{
-    buffer json = {0};
-    CHECK(define_fields(d, d->current ? &d->current->columns : NULL, &columns, err));
-    schema_json_print(&columns, &json);
-    *out = json.failed ? NULL : arena_copy(d->mem, buffer_view(&json));
-    buffer_release(&json);
-    return *out ? OK : FAIL_NO_MEMORY(err);
-}
-
 status delta_table_define(const delta_table *current, const table_design *design,
                           const table_surroundings *surroundings, arena *mem, delta_table *out,
                           error *err)
@@ -264,7 +254,9 @@ status delta_table_define(const delta_table *current, const table_design *design
     CHECK(settle_mapping(&d, &draft, err));
     d.records_widening = delta_table_flag(&draft, "delta.enableTypeWidening", false);
     CHECK(name_partition_columns(design, mem, &metadata->partition_columns, err));
-    CHECK(define_schema(&d, design->columns, &metadata->schema_json, err));
+    schema columns = design->columns;
+    CHECK(define_fields(&d, current ? &current->columns : NULL, &columns, err));
+    CHECK(schema_json_copy(&columns, mem, &metadata->schema_json, err));
     CHECK(add_bookkeeping(&d, &draft, err));
     CHECK(
         protocol_extend(current ? &current->protocol : NULL, d.needed, mem, &draft.protocol, err));

@@ -1,18 +1,14 @@
 #include "engine/log/history.h"
+#include "engine/log/log_read.h"
+#include "engine/log/state.h"
 #include "engine/ops/verify/checks.h"
-#include "engine/store/store.h"
-#include "format/column/value_text.h"
+#include "format/delta/seal.h"
 #include "format/parquet/file.h"
-
-#define LOG_FOLDER "_delta_log"
-
-enum {
-    VERSION_DIGITS = 20
-};
+#include "format/text/json_scan.h"
 
 typedef struct {
     verification *v;
-    store_listing listing;
+    log_listing listing;
 } log_files;
 
 static status check_commit(verification *v, int64_t version, error *err)
@@ -28,7 +24,7 @@ done:
     return rc;
 }
 
-static status check_checkpoint(verification *v, const store_entry *entry, error *err)
+static status check_checkpoint(verification *v, const log_file *entry, error *err)
 {
     byte_input *input = NULL;
     parquet_file *parquet = NULL;
@@ -46,31 +42,46 @@ static status check_log_file(void *context, size_t index, unsigned worker, error
 {
     (void)worker;
     const log_files *files = context;
-    const store_entry *entry = &files->listing.entries[index];
-    const view name = view_of(entry->path + strlen(LOG_FOLDER "/"));
-    int64_t version;
+    const log_file *file = &files->listing.files[index];
     status rc = OK;
-    if (entry->is_folder || name.size <= VERSION_DIGITS ||
-        parse_int64(view_slice(name, 0, VERSION_DIGITS), &version) != PARSE_OK)
-        return OK;
-    const view ending = view_slice(name, VERSION_DIGITS, name.size - VERSION_DIGITS);
-    if (view_equal(ending, VIEW(".json")))
-        rc = check_commit(files->v, version, err);
-    else if (view_starts_with(ending, VIEW(".checkpoint.")) &&
-             view_ends_with(ending, VIEW(".parquet")))
-        rc = check_checkpoint(files->v, entry, err);
+    if (file->kind == LOG_COMMIT)
+        rc = check_commit(files->v, file->version, err);
+    else if (file->kind == LOG_CHECKPOINT && view_ends_with(view_of(file->path), VIEW(".parquet")))
+        rc = check_checkpoint(files->v, file, err);
     /* Log cleanup may have taken it since the listing. */
     return rc == ERR_NOT_FOUND ? OK : verification_note(files->v, rc, err);
 }
 
+static status check_hint(store *st, error *err)
+{
+    json_scanner json = {0};
+    buffer text = {0};
+    status rc = OK;
+    TRY(store_read_all(st, LAST_CHECKPOINT_PATH, 64 * MIB, &text, err));
+    json_start(&json, buffer_view(&text));
+    json_skip(&json);
+    rc = json_finish(&json, err);
+    if (rc == OK)
+        rc = json_seal_check(buffer_view(&text), err);
+    if (rc == ERR_CORRUPT)
+        error_set(err, rc,
+                  "%s/" LAST_CHECKPOINT_PATH " is damaged; `tblctl checkpoint` replaces it",
+                  store_name(st));
+done:
+    buffer_release(&text);
+    return rc == ERR_NOT_FOUND ? OK : rc;
+}
+
 status verify_log(verification *v, error *err)
 {
-    log_files files = {v, {0}};
-    arena mem = {0};
+    log_files files = {v};
     status rc = OK;
-    TRY(store_list(v->st, &(store_list_options){.folder = LOG_FOLDER}, &mem, &files.listing, err));
+    TRY(log_list(v->st, 0, &files.listing, err));
     TRY(runtime_parallel_for(v->rt, files.listing.count, check_log_file, &files, err));
+    TRY(verification_note(v, check_hint(v->st, err), err));
+    if (v->snap)
+        rc = verification_note(v, state_verify(v->snap, err), err);
 done:
-    arena_release(&mem);
+    log_listing_release(&files.listing);
     return rc;
 }

@@ -1,0 +1,203 @@
+#include "engine/log/checkpoint.h"
+
+#include "engine/log/listing.h"
+#include "format/delta/checkpoint.h"
+#include "format/delta/seal.h"
+#include "format/parquet/writer.h"
+
+#include <inttypes.h>
+
+enum {
+    CHECKPOINT_INTERVAL = 10,
+    /* Row groups are read in parallel, and those without a wanted action are skipped. */
+    GROUP_FILES = 16384,
+    BATCH_FILES = 1024,
+    /* Cleaning lists the whole log, so on an object store only one checkpoint in so many does it.
+     */
+    REMOTE_CLEANING_INTERVAL = 10,
+};
+
+typedef struct {
+    const snapshot *snap;
+    schema columns;
+    parquet_layout *layout;
+    int64_t tombstones_from_ms, txns_from_ms;
+    size_t file_count; /* live ones, then tombstones */
+    size_t group_count;
+    parquet_group **groups;
+} checkpoint_job;
+
+static status encode(const checkpoint_job *job, const action_set *actions, parquet_encoder *encoder,
+                     error *err)
+{
+    batch rows = {0};
+    CHECK(checkpoint_rows(&job->columns, actions, &rows, err));
+    const status rc = rows.rows ? parquet_encoder_add(encoder, &rows, err) : OK;
+    batch_release(&rows);
+    return rc;
+}
+
+static status encode_table(const checkpoint_job *job, parquet_encoder *encoder, error *err)
+{
+    const snapshot *snap = job->snap;
+    action_set set = {.protocol = &snap->table.protocol,
+                      .metadata = &snap->table.metadata,
+                      .has_checkpoint_version = checkpoint_is_v2(&snap->table),
+                      .checkpoint_version = snap->version};
+    status rc = OK;
+    for (size_t i = 0; i < snap->txn_count; i++)
+        if (!snap->txns[i].has_updated_ms || snap->txns[i].updated_ms >= job->txns_from_ms)
+            TRY(action_set_add_txn(&set, &snap->txns[i], err));
+    for (size_t i = 0; i < snap->domain_count; i++)
+        TRY(action_set_add_domain(&set, &snap->domains[i], err));
+    rc = encode(job, &set, encoder, err);
+done:
+    action_set_release(&set);
+    return rc;
+}
+
+static status encode_files(const checkpoint_job *job, size_t first, size_t end,
+                           parquet_encoder *encoder, error *err)
+{
+    const snapshot *snap = job->snap;
+    action_set set = {0};
+    status rc = OK;
+    for (size_t i = first; i < end; i++) {
+        const bool is_live = i < snap->file_count;
+        delta_file file = is_live ? *snap->files[i] : *snap->tombstones[i - snap->file_count];
+        file.data_change = false;
+        if (is_live) {
+            TRY(file_list_append(&set.adds, &file, err));
+        } else if (file.time_ms >= job->tombstones_from_ms) {
+            file.stats = (view){0};
+            file.tags = (text_map){0};
+            TRY(file_list_append(&set.removes, &file, err));
+        }
+    }
+    rc = encode(job, &set, encoder, err);
+done:
+    action_set_release(&set);
+    return rc;
+}
+
+static status encode_group(void *context, size_t group, unsigned worker, error *err)
+{
+    checkpoint_job *job = context;
+    const size_t end = MIN((group + 1) * GROUP_FILES, job->file_count);
+    parquet_encoder *encoder = NULL;
+    status rc = OK;
+    (void)worker;
+    TRY(parquet_encoder_new(job->layout, &encoder, err));
+    if (group == 0)
+        TRY(encode_table(job, encoder, err));
+    for (size_t first = group * GROUP_FILES; first < end; first += BATCH_FILES)
+        TRY(encode_files(job, first, MIN(first + BATCH_FILES, end), encoder, err));
+    rc = parquet_encoder_finish(encoder, &job->groups[group], err);
+done:
+    parquet_encoder_free(encoder);
+    return rc;
+}
+
+static status write_groups(const checkpoint_job *job, checkpoint_summary *out, error *err)
+{
+    const log_path path = log_path_of(job->snap->version, ".checkpoint.parquet");
+    byte_output *output = NULL;
+    parquet_writer *writer = NULL;
+    parquet_summary written;
+    status rc = OK;
+    TRY(store_create(job->snap->store, path.text, STORE_REPLACE, &output, err));
+    TRY(parquet_writer_new(job->layout, output, &writer, err));
+    for (size_t i = 0; i < job->group_count; i++)
+        TRY(parquet_writer_add(writer, job->groups[i], err));
+    TRY(parquet_writer_finish(writer, &written, err));
+    *out = (checkpoint_summary){written.rows, written.size_bytes};
+done:
+    parquet_writer_free(writer);
+    if (rc == OK)
+        return store_finish(output, err);
+    store_abort(output);
+    return rc;
+}
+
+static status write_hint(const snapshot *snap, const checkpoint_summary *summary, error *err)
+{
+    buffer text = {0};
+    json_writer w = {&text};
+    json_begin_object(&w);
+    json_put_integer(&w, "version", snap->version);
+    json_put_integer(&w, "size", (int64_t)summary->actions);
+    json_put_integer(&w, "sizeInBytes", (int64_t)summary->size_bytes);
+    json_put_integer(&w, "numOfAddFiles", (int64_t)snap->file_count);
+    json_seal_reserve(&w);
+    json_end_object(&w);
+    json_seal_close(&text);
+    const status rc = text.failed
+                          ? FAIL_NO_MEMORY(err)
+                          : store_put(snap->store, LAST_CHECKPOINT_PATH, buffer_view(&text), err);
+    buffer_release(&text);
+    return rc;
+}
+
+static status choose_expiry(checkpoint_job *job, error *err)
+{
+    const delta_table *table = &job->snap->table;
+    const int64_t now_ms = runtime_now_us(job->snap->rt) / 1000;
+    int64_t tombstones_ms = 0, txns_ms = 0;
+    CHECK(delta_table_duration_ms(table, TOMBSTONE_RETENTION_PROPERTY, TOMBSTONE_RETENTION_MS,
+                                  &tombstones_ms, err));
+    CHECK(delta_table_duration_ms(table, "delta.setTransactionRetentionDuration", INT64_MAX / 2,
+                                  &txns_ms, err));
+    job->tombstones_from_ms = now_ms - tombstones_ms;
+    job->txns_from_ms = now_ms - txns_ms;
+    return OK;
+}
+
+status checkpoint_write(const snapshot *snap, checkpoint_summary *out, error *err)
+{
+    checkpoint_job job = {snap, .file_count = snap->file_count + snap->tombstone_count};
+    arena mem = {0};
+    status rc = OK;
+    job.group_count = job.file_count / GROUP_FILES + 1;
+    TRY(protocol_check_write(&snap->table.protocol, err));
+    TRY(choose_expiry(&job, err));
+    TRY(checkpoint_columns(&snap->table, &mem, &job.columns, err));
+    TRY(parquet_layout_new(&job.columns, NULL, &job.layout, err));
+    TRY_ALLOC(job.groups = ARENA_NEW(&mem, parquet_group *, job.group_count));
+    TRY(runtime_parallel_for(snap->rt, job.group_count, encode_group, &job, err));
+    TRY(write_groups(&job, out, err));
+    rc = write_hint(snap, out, err);
+done:
+    for (size_t i = 0; job.groups && i < job.group_count; i++)
+        parquet_group_free(job.groups[i]);
+    parquet_layout_free(job.layout);
+    arena_release(&mem);
+    return rc;
+}
+
+void checkpoint_if_due(const snapshot *before, const delta_table *table, int64_t version)
+{
+    const int64_t asked = delta_table_integer(table, "delta.checkpointInterval", 0);
+    const int64_t interval = asked > 0 && asked <= INT32_MAX ? asked : CHECKPOINT_INTERVAL;
+    /* Another writer may have taken the round number, and written none. */
+    if (version % interval && version - before->checkpoint_version <= 2 * interval)
+        return;
+    const snapshot_request request = {
+        .has_version = true, .version = version, .detail = SNAPSHOT_WITH_TOMBSTONES};
+    const bool cleans =
+        !store_is_remote(before->store) || version / interval % REMOTE_CLEANING_INTERVAL == 0;
+    snapshot *snap = NULL;
+    checkpoint_summary summary;
+    uint64_t deleted = 0;
+    error err;
+    status rc = snapshot_open(before->rt, before->store, &request, &snap, &err);
+    if (rc == OK)
+        rc = checkpoint_write(snap, &summary, &err);
+    if (rc == OK && cleans)
+        rc = log_clean_up(snap, false, &deleted, &err);
+    if (rc != OK)
+        runtime_warn(before->rt,
+                     "version %" PRId64 " is committed, but its checkpoint or the log's cleanup "
+                     "failed: %s",
+                     version, err.message);
+    snapshot_release(snap);
+}

@@ -1,0 +1,134 @@
+/* Log cleanup keeps the newest whole checkpoint that is not younger than the cutoff, that version's
+ * commit, and everything later. With no such checkpoint it deletes nothing. */
+#include "engine/log/checkpoint.h"
+#include "engine/log/log_read.h"
+#include "format/base/memory.h"
+#include "format/column/calendar.h"
+
+#define LOG_RETENTION_MS (30 * MICROS_PER_DAY / 1000)
+
+typedef struct {
+    const snapshot *snap;
+    log_listing listing;
+    const char **doomed; /* oldest first */
+    size_t count, capacity;
+} cleanup;
+
+static status doom(cleanup *c, const char *path, error *err)
+{
+    CHECK_ALLOC(ARRAY_RESERVE(c->doomed, c->capacity, c->count + 1));
+    c->doomed[c->count++] = path;
+    return OK;
+}
+
+/* The last of the commits, from the oldest on, whose files are all as old as the cutoff; or -1. */
+static status find_cutoff_commit(cleanup *c, int64_t cutoff_us, int64_t *version, error *err)
+{
+    *version = -1;
+    for (size_t i = 0; i < c->listing.count; i++) {
+        const log_file *file = &c->listing.files[i];
+        store_entry entry = {.modified_us = file->modified_us};
+        if (file->kind != LOG_COMMIT)
+            continue;
+        const status rc =
+            entry.modified_us ? OK : store_stat(c->snap->store, file->path, &entry, err);
+        if (rc != ERR_NOT_FOUND)
+            CHECK(rc);
+        if (entry.modified_us > cutoff_us || file->version > c->snap->version)
+            break;
+        *version = file->version;
+    }
+    return OK;
+}
+
+/* The commits are the only other copy of what the checkpoint holds, so it is read in full first. */
+static status check_readable(const snapshot *snap, const log_file *checkpoint, error *err)
+{
+    action_log log = {0};
+    const status rc =
+        log_read_checkpoint(snap->rt, snap->store, checkpoint, SNAPSHOT_WITH_TOMBSTONES, &log, err);
+    action_log_release(&log);
+    return rc;
+}
+
+static bool names_sidecar(const action_log *log, const char *path, arena *mem)
+{
+    for (size_t i = 0; i < log->count; i++) {
+        for (size_t j = 0; j < log->sets[i].sidecars.count; j++) {
+            const char *named = log_sidecar_path(&log->sets[i].sidecars.items[j], mem);
+            if (!named || strcmp(named, path) == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+static status doom_sidecars(cleanup *c, int64_t first_kept, error *err)
+{
+    const snapshot *snap = c->snap;
+    const log_file *checkpoint = NULL;
+    store_listing sidecars;
+    action_log kept = {0};
+    status rc = OK;
+    CHECK(store_list(snap->store, &(store_list_options){.folder = SIDECAR_FOLDER}, &c->listing.mem,
+                     &sidecars, err));
+    while (sidecars.count &&
+           (checkpoint = log_find_checkpoint(&c->listing, INT64_MAX, checkpoint)) &&
+           checkpoint->version >= first_kept)
+        TRY(log_read_checkpoint(snap->rt, snap->store, checkpoint, SNAPSHOT_WITHOUT_FILES, &kept,
+                                err));
+    for (size_t i = 0; i < sidecars.count; i++) {
+        const store_entry *entry = &sidecars.entries[i];
+        arena scratch = {0};
+        /* A young one may belong to a checkpoint that is still being written. */
+        const bool is_needed = entry->is_folder ||
+                               entry->modified_us > runtime_now_us(snap->rt) - MICROS_PER_DAY ||
+                               names_sidecar(&kept, entry->path, &scratch);
+        arena_release(&scratch);
+        if (!is_needed)
+            TRY(doom(c, entry->path, err));
+    }
+done:
+    action_log_release(&kept);
+    return rc;
+}
+
+static status choose_files(cleanup *c, error *err)
+{
+    const snapshot *snap = c->snap;
+    int64_t retention_ms = 0, cutoff_commit = 0;
+    CHECK(delta_table_duration_ms(&snap->table, "delta.logRetentionDuration", LOG_RETENTION_MS,
+                                  &retention_ms, err));
+    CHECK(log_list(snap->store, 0, &c->listing, err));
+    CHECK(
+        find_cutoff_commit(c, runtime_now_us(snap->rt) - retention_ms * 1000, &cutoff_commit, err));
+    const log_file *checkpoint = log_find_checkpoint(&c->listing, cutoff_commit, NULL);
+    if (!checkpoint)
+        return OK;
+    for (size_t i = 0; i < c->listing.count; i++) {
+        const log_file *file = &c->listing.files[i];
+        if (file->version < checkpoint->version + (file->kind == LOG_COMPACTED))
+            CHECK(doom(c, file->path, err));
+    }
+    if (c->count == 0)
+        return OK;
+    CHECK(check_readable(snap, checkpoint, err));
+    return doom_sidecars(c, checkpoint->version, err);
+}
+
+status log_clean_up(const snapshot *snap, bool dry_run, uint64_t *files_deleted, error *err)
+{
+    cleanup c = {snap};
+    *files_deleted = 0;
+    if (!delta_table_flag(&snap->table, "delta.enableExpiredLogCleanup", true) ||
+        delta_table_has(&snap->table, FEATURE_CHECKPOINT_PROTECTION))
+        return OK;
+    status rc = choose_files(&c, err);
+    if (rc == OK && c.count && !dry_run)
+        rc = store_delete_many(snap->store, c.doomed, c.count, err);
+    if (rc == OK)
+        *files_deleted = c.count;
+    mem_free((void *)c.doomed);
+    log_listing_release(&c.listing);
+    return rc;
+}

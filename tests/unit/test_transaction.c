@@ -1,0 +1,153 @@
+/* Races are staged by committing the rival from inside the first attempt. */
+#include "engine/log/history.h"
+#include "engine/log/state.h"
+#include "engine/store/store.h"
+#include "tests/unit/temp_folder.h"
+#include "tests/unit/unit.h"
+
+typedef struct deed deed;
+struct deed {
+    const char *adds, *counter, *property, *domain;
+    bool removes_first, only_rearranges, reads_all;
+    const char *reads_path;
+    const deed *rival;
+};
+
+typedef struct {
+    temp_folder folder;
+    runtime *rt;
+    store *st;
+} race_table;
+
+static status run(runtime *rt, store *st, deed what, int64_t retry_for_us, transaction_outcome *out,
+                  error *err);
+
+static status has_path(void *path, const delta_table *table, const delta_file *file, bool *matters,
+                       error *err)
+{
+    (void)table;
+    (void)err;
+    *matters = strcmp(file->path, path) == 0;
+    return OK;
+}
+
+static status perform(void *context, transaction *txn, error *err)
+{
+    static const field id = {"id", {TYPE_INT64}};
+    deed *what = context;
+    const snapshot *snap = transaction_snapshot(txn);
+    transaction_outcome outcome;
+    if (what->rival)
+        CHECK(
+            run(transaction_runtime(txn), transaction_store(txn), *what->rival, 0, &outcome, err));
+    what->rival = NULL;
+    if (!snap)
+        CHECK(transaction_define(txn, &(table_design){{&id, 1}}, err));
+    if (what->reads_all)
+        transaction_read_whole_table(txn);
+    if (what->reads_path)
+        transaction_read_where(txn, has_path, (void *)what->reads_path);
+    if (what->removes_first && snap && snap->file_count)
+        CHECK(transaction_remove(txn, snap->files[0], !what->only_rearranges, err));
+    if (what->counter)
+        CHECK(state_set_counter(txn, what->counter, 1, err));
+    if (what->property)
+        CHECK(transaction_set_property(txn, what->property, "x", err));
+    if (what->domain)
+        CHECK(transaction_set_domain(txn, &(delta_domain){what->domain, "{}"}, err));
+    if (!what->adds)
+        return OK;
+    CHECK(transaction_write_file(txn, what->adds, VIEW("x"), err));
+    return transaction_add_existing(txn, &(delta_file){what->adds}, !what->only_rearranges, err);
+}
+
+static status run(runtime *rt, store *st, deed what, int64_t retry_for_us, transaction_outcome *out,
+                  error *err)
+{
+    const transaction_options options = {"TEST", .may_create = true, .retry_for_us = retry_for_us};
+    return transaction_run(rt, st, &options, perform, &what, out, err);
+}
+
+static race_table open_race(void)
+{
+    race_table race = {temp_folder_new()};
+    transaction_outcome outcome;
+    error err;
+    REQUIRE_OK(runtime_new(&(runtime_options){.threads = 1}, &race.rt, &err));
+    REQUIRE_OK(store_open(race.rt, race.folder.path, &race.st, &err));
+    REQUIRE_OK(run(race.rt, race.st, (deed){"first"}, 0, &outcome, &err));
+    return race;
+}
+
+static void close_race(race_table *race)
+{
+    store_close(race->st);
+    runtime_free(race->rt);
+    temp_folder_remove(&race->folder);
+}
+
+TEST(transaction, it_runs_again_exactly_when_a_rival_changed_what_it_depends_on)
+{
+    static const struct {
+        deed ours, rival;
+        unsigned attempts;
+    } races[] = {
+        {{"a"}, {"b", .removes_first = true}, 1},
+        {{"a"}, {"b", .counter = "offset"}, 1},
+        {{"a"}, {.property = "owner"}, 2},
+        {{.property = "owner"}, {"b"}, 2},
+        {{"a", .reads_all = true}, {"b"}, 2},
+        {{"a", .reads_all = true}, {"b", .removes_first = true, .only_rearranges = true}, 1},
+        {{"a", .reads_path = "b"}, {"b"}, 2},
+        {{"a", .reads_path = "c"}, {"b"}, 1},
+        {{"a", .reads_path = "first"}, {.removes_first = true}, 2},
+        {{"a", .removes_first = true}, {"b", .removes_first = true, .only_rearranges = true}, 2},
+        {{"a", .counter = "offset"}, {"b"}, 1},
+        {{"a", .counter = "offset"}, {.counter = "offset"}, 2},
+        {{"a", .counter = "offset"}, {.counter = "ledger"}, 2},
+        {{"a", .domain = "d"}, {.domain = "d"}, 2},
+        {{"a", .domain = "d"}, {.domain = "e"}, 1},
+    };
+    for (size_t i = 0; i < COUNT_OF(races); i++) {
+        race_table race = open_race();
+        deed ours = races[i].ours;
+        transaction_outcome outcome;
+        error err;
+        ours.rival = &races[i].rival;
+        REQUIRE_OK(run(race.rt, race.st, ours, 0, &outcome, &err));
+        REQUIRE(outcome.committed && outcome.version == 2 && outcome.attempts == races[i].attempts);
+        close_race(&race);
+    }
+}
+
+TEST(transaction, a_conflict_without_retries_commits_nothing_and_leaves_no_file)
+{
+    race_table race = open_race();
+    const deed ours = {"a", .reads_all = true, .rival = &(deed){"b"}};
+    transaction_outcome outcome;
+    store_entry entry;
+    error err;
+    REQUIRE_FAILS(run(race.rt, race.st, ours, -1, &outcome, &err), ERR_CONFLICT, "--retry-for");
+    REQUIRE(!outcome.committed && outcome.version == 1);
+    REQUIRE(store_stat(race.st, "a", &entry, &err) == ERR_NOT_FOUND);
+    close_race(&race);
+}
+
+TEST(transaction, only_a_write_that_read_and_removed_nothing_is_a_blind_append)
+{
+    race_table race = open_race();
+    transaction_outcome outcome;
+    history *log = NULL;
+    commit_summary *commits = NULL;
+    arena mem = {0};
+    error err;
+    REQUIRE_OK(run(race.rt, race.st, (deed){"a", .reads_path = "x"}, 0, &outcome, &err));
+    REQUIRE_OK(run(race.rt, race.st, (deed){"b", .removes_first = true}, 0, &outcome, &err));
+    REQUIRE_OK(history_open(race.rt, race.st, &log, &err));
+    REQUIRE_OK(history_range(log, 0, 2, &mem, &commits, &err));
+    for (size_t i = 0; i < 3; i++)
+        REQUIRE(commits[i].info.is_blind_append == (i == 0));
+    arena_release(&mem);
+    history_free(log);
+    close_race(&race);
+}
