@@ -10,7 +10,9 @@
 #include <stdlib.h>
 
 enum {
-    FILES_PER_TASK = 512
+    FILES_PER_TASK = 512,
+    READ_AHEAD_FILES = 16,
+    READ_AHEAD_BYTES = 128 * MIB,
 };
 
 typedef struct {
@@ -27,6 +29,7 @@ typedef struct {
     match_extent *extents;
     size_t file_count;
     file_parts *parts;
+    atomic_bool *is_expected; /* for each file: read_ahead has been to it */
     bool *all_columns, *no_columns;
     pthread_mutex_t counters_lock;
     scan_counters counters;
@@ -79,8 +82,9 @@ static status read_group(unit_read *read, const file_part *part, size_t group, e
     return group_reader_read(reader, &request, err);
 }
 
-static void read_ahead(const unit_read *read, const file_part *part)
+static void expect_file(void *context, const table_file *file)
 {
+    const unit_read *read = context;
     const table_scan *scan = read->scan;
     const scan_counters so_far = scan_get_counters(&scan->source);
     const read_ahead_plan plan = {
@@ -90,13 +94,30 @@ static void read_ahead(const unit_read *read, const file_part *part)
         .is_only_file = scan->file_count == 1,
         .matches_are_rare = so_far.rows_delivered < so_far.row_groups / 2,
     };
-    read_ahead_file(&plan, part->file);
+    read_ahead_file(&plan, file);
+}
+
+/* Has an object store fetch what will be read of this file and of the next few. */
+static void read_ahead(unit_read *read, size_t file_index)
+{
+    table_scan *scan = read->scan;
+    const size_t end = MIN(file_index + READ_AHEAD_FILES, scan->file_count);
+    int64_t room_bytes = READ_AHEAD_BYTES;
+    for (size_t next = file_index; next < end && (room_bytes > 0 || next == file_index + 1);
+         next++) {
+        const int64_t size_bytes = scan->snap->files[scan->files[next]]->size_bytes;
+        room_bytes -= MAX(0, MIN(size_bytes, READ_AHEAD_BYTES));
+        const bool is_only_counted =
+            read->wanted == scan->no_columns && scan->extents[next] == MATCHES_ALL;
+        if (!is_only_counted && !atomic_exchange(&scan->is_expected[next], true))
+            file_parts_peek(scan->parts, next, expect_file, read);
+    }
 }
 
 static status read_part(void *context, const file_part *part, error *err)
 {
-    if (part->first_group == 0 && part->end_group > 0)
-        read_ahead(context, part);
+    if (part->file->input->expect)
+        read_ahead(context, part->file_index);
     for (size_t group = part->first_group; group < part->end_group; group++)
         CHECK(read_group(context, part, group, err));
     return OK;
@@ -153,6 +174,7 @@ static status list_files(table_scan *scan, const scan_options *options, error *e
 {
     const size_t count = options->files ? options->file_count : scan->snap->file_count;
     CHECK_ALLOC(scan->files = ARENA_NEW(&scan->mem, size_t, count));
+    CHECK_ALLOC(scan->is_expected = ARENA_NEW(&scan->mem, atomic_bool, count));
     CHECK_ALLOC(scan->extents = ARENA_NEW(&scan->mem, match_extent, count));
     for (size_t i = 0; i < count; i++) {
         scan->files[i] = options->files ? options->files[i] : i;

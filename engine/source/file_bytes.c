@@ -9,6 +9,8 @@
 #include <poll.h>
 #include <unistd.h>
 
+#define READ_AHEAD_STEP_BYTES (4 * MIB)
+
 #define HEAD_BYTES (4 * KIB)
 #define STREAM_BYTES (256 * KIB)
 
@@ -62,6 +64,9 @@ status source_file_read(const source_file *file, uint64_t offset, size_t size, b
         return OK;
     byte_input *input;
     CHECK(source_file_open_input(file, &input, err));
+    /* Text is read front to back, so the next pieces are fetched along with this one. */
+    if (input->expect && size >= READ_AHEAD_STEP_BYTES / 16)
+        input->expect(input, offset - offset % READ_AHEAD_STEP_BYTES, 4 * READ_AHEAD_STEP_BYTES);
     const status rc = byte_input_read(input, offset, size, out->data, err);
     byte_input_close(input);
     out->size = rc == OK ? size : 0;

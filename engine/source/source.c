@@ -192,6 +192,14 @@ static status count_rows(opened_source *source, error *err)
     return OK;
 }
 
+/* Or each small file on an object store would cost a worker several round trips. */
+static void prefetch_small_files(const opened_source *source)
+{
+    for (const source_file *file = source->files; file < source->files + source->file_count; file++)
+        if (file->st && file->path && file->size_bytes <= MIB && store_is_remote(file->st))
+            store_prefetch(file->st, file->path, 0, file->size_bytes);
+}
+
 static status open_files(opened_source *source, const source_spec *spec, const source_hints *hints,
                          error *err)
 {
@@ -206,6 +214,7 @@ static status open_files(opened_source *source, const source_spec *spec, const s
         CHECK(source_add_location(source, spec->locations[i], spec->root, err));
     if (source->file_count == 0)
         return FAIL(err, ERR_USAGE, "no source was given; name a file, or - for standard input");
+    prefetch_small_files(source);
     CHECK(runtime_parallel_for(source->rt, source->file_count, open_file, source, err));
     CHECK(source_settle_columns(source, err));
     return count_rows(source, err);

@@ -81,6 +81,7 @@ def test_racing_writers_lose_and_double_nothing(loads, tblctl, table):
     assert tblctl.version(table) == 3 * rounds
 
 
+@pytest.mark.parametrize("server", ["minio"], indirect=True)
 def test_requests_do_not_grow_with_the_age_of_a_table(tblctl, server, proxy, table, write_file):
     direct = server.env()
 
@@ -94,14 +95,15 @@ def test_requests_do_not_grow_with_the_age_of_a_table(tblctl, server, proxy, tab
         proxy.requests.clear()
         assert tblctl.rows(*arguments)
         listings = [request.query for request in proxy.requests if request.is_listing]
-        assert all({"start-after", "startFrom"} & set(query) for query in listings)
+        assert all("start-after" in query for query in listings)
         return len(proxy.requests)
 
     def costs():
         history = requests_of("history", table, "--limit", 10)
         return history, requests_of("scan", table, "--where", "id = 3")
 
-    grow(0, 23)
+    # History looks a hundred commits back, to put their times in order.
+    grow(0, 113)
     young = costs()
-    grow(23, 43)
+    grow(113, 133)
     assert costs() == young

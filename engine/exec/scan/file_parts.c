@@ -137,16 +137,33 @@ static void prefetch_from(file_parts *parts, size_t file_index)
             prefetch_file(parts->snap->store, &parts->files[next].plan);
 }
 
+/* Under the file's lock. */
+static status open_slot(const file_parts *parts, file_slot *slot, error *err)
+{
+    if (slot->open)
+        return OK;
+    slot->parts_left = slot->part_count;
+    return table_file_open(parts->snap, slot->plan.shape, slot->plan.action, &slot->open, err);
+}
+
+void file_parts_peek(file_parts *parts, size_t file_index,
+                     void (*look)(void *context, const table_file *file), void *context)
+{
+    file_slot *slot = &parts->files[file_index];
+    pthread_mutex_t *lock = &parts->file_locks[file_index % LOCK_COUNT];
+    error ignored;
+    pthread_mutex_lock(lock);
+    if (open_slot(parts, slot, &ignored) == OK)
+        look(context, slot->open);
+    pthread_mutex_unlock(lock);
+}
+
 static status enter_file(file_parts *parts, size_t file_index, const table_file **out, error *err)
 {
     file_slot *slot = &parts->files[file_index];
     pthread_mutex_t *lock = &parts->file_locks[file_index % LOCK_COUNT];
-    status rc = OK;
     pthread_mutex_lock(lock);
-    if (!slot->open) {
-        rc = table_file_open(parts->snap, slot->plan.shape, slot->plan.action, &slot->open, err);
-        slot->parts_left = slot->part_count;
-    }
+    const status rc = open_slot(parts, slot, err);
     if (rc == OK) {
         slot->users++;
         slot->parts_left -= slot->parts_left > 0;

@@ -42,6 +42,11 @@ typedef status (*file_part_visitor)(void *context, const file_part *part, error 
 MUST_CHECK status file_parts_visit(file_parts *parts, size_t part, unsigned worker,
                                    file_part_visitor visit, void *context, error *err);
 
+/* Opens a file before its turn and shows it to `look`. A failure is left for its visit to report.
+ */
+void file_parts_peek(file_parts *parts, size_t file_index,
+                     void (*look)(void *context, const table_file *file), void *context);
+
 /* Keeps the file of a part that is being visited open until file_parts_unpin. */
 void file_parts_pin(file_parts *parts, size_t file_index);
 void file_parts_unpin(file_parts *parts, size_t file_index);

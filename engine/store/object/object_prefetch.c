@@ -87,14 +87,16 @@ static void start_waiting(object_store *objects)
     }
 }
 
-/* The entry that holds `offset`, or NULL. Cuts *size to what that answer holds for. */
+/* An entry of at least `least_bytes` that holds `offset`, or NULL. Cuts *size to what that answer
+ * holds for. */
 static prefetched *find(const prefetch_cache *cache, const char *path, uint64_t offset,
-                        size_t *size)
+                        size_t least_bytes, size_t *size)
 {
     for (prefetched *entry = cache->oldest; entry; entry = entry->next) {
         const uint64_t inside = offset - entry->range.offset;
         const uint64_t before = entry->range.offset - offset;
-        if ((inside >= entry->range.size && before >= *size) || strcmp(entry->path, path) != 0)
+        if (entry->range.size < least_bytes || (inside >= entry->range.size && before >= *size) ||
+            strcmp(entry->path, path) != 0)
             continue;
         if (inside < entry->range.size) {
             *size = MIN(*size, entry->range.size - inside);
@@ -132,7 +134,8 @@ void object_prefetch(store *st, const char *path, uint64_t offset, uint64_t size
     const size_t entry_bytes_max = MIN(OBJECT_REQUEST_BYTES, capacity_bytes(objects) / 8 + 1);
     for (const uint64_t end = offset + size_bytes; offset < end;) {
         size_t size = MIN(end - offset, entry_bytes_max);
-        prefetched *known = find(cache, path, offset, &size);
+        /* A large range is not cut in two to spare a few bytes that are already here. */
+        prefetched *known = find(cache, path, offset, size > MIB ? 16 * KIB : 0, &size);
         if (known && known->last_use)
             known->last_use = known->call ? ++cache->clock : 0;
         if (!known && !add_entry(objects, path, offset, size))
@@ -148,7 +151,7 @@ prefetched *prefetch_claim(object_store *objects, const char *path, byte_range r
     prefetch_cache *cache = &objects->prefetches;
     pthread_mutex_lock(&cache->lock);
     *size = range.size;
-    prefetched *found = find(cache, path, range.offset, size);
+    prefetched *found = find(cache, path, range.offset, 0, size);
     if (found) {
         const bool was_ahead = !found->last_use;
         for (prefetched *entry = cache->oldest; was_ahead && entry != found; entry = entry->next)
