@@ -181,6 +181,9 @@ TBL_API tbl_status tbl_source_from_arrow(tbl_context *context, struct ArrowArray
 /* `rows` stays the caller's, and may be freed at once. */
 TBL_API tbl_status tbl_source_from_rows(tbl_rows *rows, tbl_source **out, tbl_error *error);
 TBL_API void tbl_source_free(tbl_source *source);
+/* The format, dialect, columns and types that a load into a new table would find. */
+TBL_API tbl_status tbl_describe_source(tbl_context *context, tbl_source *source, tbl_result **out,
+                                       tbl_error *error);
 
 /* ---- Reading ----
  *

@@ -1,5 +1,5 @@
 /* csv_next_record defines what the text means. csv_next_block passes it by for plain rows: those of
- * the right width, in which every mark is a delimiter. */
+ * the right width, without escapes or line breaks. */
 #include "format/text/csv_scan.h"
 
 #include "format/base/memory.h"
@@ -338,46 +338,86 @@ static status take_any_row(csv_scanner *s, csv_block *block, error *err)
     return OK;
 }
 
-/* Fills `cells` from the next `width` marks, and says whether that was right. */
-static inline bool cut_plain_row(const char *text, size_t start, const uint32_t *marks,
-                                 size_t width, char delimiter, text_cell *cells)
+/* Takes a quoted field that holds nothing special but delimiters, given the mark after its opening
+ * quote. Returns the mark that follows its closing quote, or NULL. */
+static inline const uint32_t *cut_simple_quotes(const char *text, size_t opening,
+                                                const uint32_t *mark, const uint32_t *limit,
+                                                const csv_dialect *d, text_cell *cell)
 {
-    size_t delimiters = 0;
-    bool may_hold_null = false;
-    for (size_t i = 0; i < width; i++) {
-        const size_t end = marks[i];
-        delimiters += text[end] == delimiter;
-        may_hold_null |= memcmp(text + start, "NULL", 4) == 0;
-        cells[i].data = text + start;
-        cells[i].size = (uint32_t)(end - start);
-        cells[i].is_quoted = false;
-        start = end + 1;
+    while (mark < limit && text[*mark] == d->delimiter)
+        mark++;
+    if (mark >= limit || text[*mark] != d->quote || mark[1] != *mark + 1)
+        return NULL;
+    *cell = (text_cell){text + opening + 1, (uint32_t)(*mark - opening - 1), true};
+    return mark + 1;
+}
+
+/* Fills `cells` if the next record is a plain row, and returns the mark of its line end, or NULL.
+ */
+static inline const uint32_t *cut_plain_row(csv_scanner *s, text_cell *cells)
+{
+    const csv_dialect *d = s->dialect;
+    const char *text = s->stretch.text.data;
+    const char delimiter = d->delimiter;
+    /* A mark at or before the limit leaves one for each field to come, and one more. */
+    const uint32_t *mark = s->marks + s->next_mark,
+                   *limit = s->marks + s->mark_count - d->width - 1;
+    size_t start = s->position, nulls = 0, needed_quotes = 0;
+    for (text_cell *cell = cells, *last = cells + d->width - 1;; cell++, start = *mark++ + 1) {
+        cell->data = text + start;
+        cell->size = (uint32_t)(*mark - start);
+        cell->is_quoted = false;
+        if (memcmp(text + start, "NULL", 4) == 0 && cell->size == 4 && !d->null_text.data) {
+            cell->size = 0;
+            nulls++;
+        }
+        if (text[*mark] == delimiter && cell != last)
+            continue;
+        if (text[*mark] == d->quote && *mark == start) {
+            needed_quotes += text[mark[1]] == delimiter;
+            if (!(mark = cut_simple_quotes(text, start, mark + 1, limit, d, cell)))
+                return NULL;
+        }
+        if (cell == last)
+            break;
+        if (text[*mark] != delimiter)
+            return NULL;
     }
-    return delimiters == width - 1 && is_line_end(text[start - 1]) && !may_hold_null;
+    if (!is_line_end(text[*mark]))
+        return NULL;
+    s->tally.null_markers += nulls;
+    s->tally.needed_quotes += needed_quotes;
+    return mark;
+}
+
+/* Whether the row may be blank, padded wrongly or a repeat of the header. */
+static inline bool needs_closer_look(const csv_dialect *d, view row, const text_cell *cells)
+{
+    for (size_t i = d->column_count; i < d->width; i++)
+        if (cells[i].size > 0)
+            return true;
+    if (row.size < d->width || row.data[0] == ' ' || (cells[0].is_quoted && cells[0].size == 0))
+        return true;
+    return row.size - d->header.size <= UTF8_BOM.size && repeats_header(d, row);
 }
 
 static void take_plain_rows(csv_scanner *s, size_t most_rows, csv_block *block)
 {
     const csv_dialect *d = s->dialect;
     const view text = s->stretch.text;
-    const size_t width = d->width, spare = width - d->column_count;
     while (block->rows < most_rows && s->position < s->stretch.stop) {
-        if (s->mark_count - s->next_mark < width + 2)
+        if (s->mark_count - s->next_mark < 4 * d->width + CSV_MARK_STEP && s->marked_to < text.size)
             find_more_marks(s);
         while (s->next_mark < s->mark_count && s->marks[s->next_mark] < s->position)
             s->next_mark++;
-        if (s->mark_count - s->next_mark < width + 1)
+        if (s->mark_count - s->next_mark < d->width + 2)
             return;
-        const uint32_t *marks = s->marks + s->next_mark;
-        const view row = view_slice(text, s->position, marks[width - 1] - s->position);
-        if (row.size < width || row.data[0] == ' ' || row.data[0] == d->quote ||
-            marks[width - 1] - marks[d->column_count - 1] != spare ||
-            !cut_plain_row(text.data, s->position, marks, width, d->delimiter,
-                           s->block_cells + block->rows * width) ||
-            (row.size - d->header.size <= UTF8_BOM.size && repeats_header(d, row)))
+        text_cell *cells = s->block_cells + block->rows * d->width;
+        const uint32_t *end = cut_plain_row(s, cells);
+        if (!end || needs_closer_look(d, view_slice(text, s->position, *end - s->position), cells))
             return;
-        s->next_mark += width;
-        s->position = line_start_after(text, marks[width - 1]);
+        s->position = line_start_after(text, *end);
+        s->next_mark = (size_t)(end + 1 - s->marks);
         s->block_lines[block->rows++] = s->line++;
     }
 }
@@ -392,7 +432,7 @@ status csv_next_block(csv_scanner *s, size_t most_rows, csv_block *out, error *e
     s->unescaped.size = 0;
 
     const bool may_be_plain = d->padding == CSV_PADDING_NONE && d->null_text.size == 0 &&
-                              !s->stretch.may_hold_bad_bytes && d->width < MARKS_MAX / 2;
+                              !s->stretch.may_hold_bad_bytes && d->width < MARKS_MAX / 8;
     while (out->rows < most_rows && !out->faulty && !csv_at_end(s)) {
         if (may_be_plain)
             take_plain_rows(s, most_rows, out);

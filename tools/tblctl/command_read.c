@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
 
 typedef struct {
     size_t struct_size;
@@ -54,10 +56,28 @@ static tbl_status run_history(invocation *run)
                        &run->error);
 }
 
+static tbl_status describe_source(invocation *run)
+{
+    const tbl_status rc = invocation_open_source(run, 0);
+    return rc == TBL_OK ? tbl_describe_source(run->context, run->source, &run->result, &run->error)
+                        : rc;
+}
+
+/* A folder without a log is not described as files: it may be what a failed first write left. */
 static tbl_status run_describe(invocation *run)
 {
-    return tbl_describe(run->context, run->arguments[0], OPTIONS(run, tbl_read_options),
-                        &run->result, &run->error);
+    const char *location = run->arguments[0], *dot = strrchr(location, '.');
+    struct stat info;
+    if (stat(location, &info) == 0 ? !S_ISDIR(info.st_mode)
+                                   : strcmp(location, "-") == 0 || strchr(location, '*'))
+        return describe_source(run);
+    const tbl_status rc = tbl_describe(run->context, location, OPTIONS(run, tbl_read_options),
+                                       &run->result, &run->error);
+    const bool may_be_object = strstr(location, "://") && dot && !strchr(dot, '/');
+    return rc != TBL_OK && may_be_object && !OPTIONS(run, tbl_read_options)->version.is_set &&
+                   !OPTIONS(run, tbl_read_options)->timestamp
+               ? describe_source(run)
+               : rc;
 }
 
 static tbl_status run_files(invocation *run)
@@ -132,9 +152,12 @@ const command describe_command = {
     .section = SECTION_READ,
     .arguments = "TABLE",
     .summary = "show the columns, size, properties and protocol",
-    .description = "Shows a table's columns, key, size, properties and protocol.",
-    .examples = {{"for people", "describe orders"}, {"for scripts", "describe orders --json"}},
-    .groups = {&time_travel_flags, &json_flags},
+    .description = "Shows a table's columns, key, size, properties and protocol. Given a file, a "
+                   "glob or - instead, it shows the format, dialect and types that were detected.",
+    .examples = {{"for people", "describe orders"},
+                 {"for scripts", "describe orders --json"},
+                 {"how a file would be read", "describe orders.csv"}},
+    .groups = {&time_travel_flags, &source_flags, &json_flags},
     .run = run_describe,
 };
 
