@@ -248,6 +248,14 @@ void source_note_reading(opened_source *source, size_t column, const data_type *
         warn_once(source, column, SEEN_DATE,
                   "it mixes day-first and month-first dates, so it stays text");
     }
+    if (type->kind == TYPE_STRING && profile->odd_values > 0 &&
+        profile->odd_values < ODD_VALUES_MANY && (seen & (SEEN_NUMBER | SEEN_DATE)) &&
+        !(seen & SEEN_CODE)) {
+        spelling = "mixed";
+        warn_once(source, column, SEEN_TEXT,
+                  "it is STRING because a few of its values are not numbers or dates like the rest "
+                  "(see --null and --schema)");
+    }
     if (!source->spellings[column])
         source->spellings[column] = spelling;
 }

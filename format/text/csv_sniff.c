@@ -101,11 +101,11 @@ typedef struct {
     bool all_quoted, all_spaced, counts_rows;
 } row_habits;
 
-/* Whether a space follows every delimiter that has a value after it. */
+/* Whether a space follows every delimiter that has an unquoted value after it. */
 static bool is_spaced(const csv_record *r)
 {
     for (size_t i = 1; i < r->cell_count; i++)
-        if (r->cells[i].size > 0 && (r->cells[i].data[0] != ' ' || r->cells[i].is_quoted))
+        if (r->cells[i].size > 0 && r->cells[i].data[0] != ' ' && !r->cells[i].is_quoted)
             return false;
     return true;
 }
@@ -266,7 +266,8 @@ static status lay_out(csv_sample *sample, size_t index, arena *mem, csv_layout *
     CHECK(check_header(sample, r, err));
     const bool pads_both = is_spaced_before_delimiters(r);
     row_habits habits = {.all_quoted = is_all_quoted(r),
-                         .all_spaced = r->cell_count > 1 && r->cells[1].size > 0 && is_spaced(r),
+                         .all_spaced = r->cell_count > 1 && r->cells[1].size > 0 &&
+                                       !r->cells[1].is_quoted && is_spaced(r),
                          .counts_rows = true};
     CHECK_ALLOC(habits.filled = ARENA_NEW(mem, size_t, fields));
     CHECK(observe_rows(sample, fields, &habits, err));
@@ -287,6 +288,23 @@ static status lay_out(csv_sample *sample, size_t index, arena *mem, csv_layout *
     return OK;
 }
 
+/* A quote after a space opens a field only in padded text, so rows may fit the header only then. */
+static status try_padding(csv_sample *sample, const csv_givens *givens, error *err)
+{
+    const csv_record *header;
+    CHECK(csv_sample_revisit(sample, 0, &header, err));
+    const size_t fields = header->field_count;
+    if (fields == 1 || (fields == sample->width && sample->irregular == 0) || !is_spaced(header) ||
+        is_all_quoted(header) || sample->dialect.is_ragged)
+        return OK;
+    sample->dialect.padding = CSV_PADDING_LEADING;
+    CHECK(csv_sample_take(sample, givens->wanted, err));
+    if (sample->count > 0 && sample->width == fields && sample->irregular == 0)
+        return OK;
+    sample->dialect.padding = CSV_PADDING_NONE;
+    return csv_sample_take(sample, givens->wanted, err);
+}
+
 static status find_table(csv_sample *sample, const csv_givens *givens, size_t *index,
                          bool *looks_like_data, error *err)
 {
@@ -298,6 +316,8 @@ static status find_table(csv_sample *sample, const csv_givens *givens, size_t *i
     if (sample->count == 0)
         return OK;
     CHECK(csv_sample_find_header(sample, may_skip, index, looks_like_data, err));
+    if (*index == 0)
+        CHECK(try_padding(sample, givens, err));
     if (sample->records[*index].fields == 1 && !givens->dialect.delimiter &&
         sample->dialect.delimiter != givens->likely_delimiter) {
         CHECK(settle_single_column(sample, givens, err));

@@ -17,6 +17,7 @@ status json_plan_make(const data_type *type, const json_shape *shape, const text
                                            : json_shape_member(shape, view_of(child->name));
         CHECK(json_plan_make(&child->type, part, context, mem, &out->children[i], err));
         out->children[i].name = view_of(child->name);
+        CHECK(json_label_make(out->children[i].name, mem, &out->children[i].label, err));
     }
     return OK;
 }
@@ -52,13 +53,17 @@ static status append_scalar(json_converter *c, const json_plan *plan, view text,
         return OK;
     const type_kind kind = plan->type->kind;
     const text_cell cell = {text.data, (uint32_t)text.size, true};
-    value quick = {0};
-    if (kind == TYPE_INT64 && text.size > 0 && cell_short_integer(&cell, &quick.integer))
-        return vector_append_value(v, &quick, err);
+    if (kind == TYPE_STRING)
+        return vector_append_bytes(v, text, err);
+    if (kind == TYPE_INT64 && v->length < v->capacity &&
+        cell_short_integer(&cell, (int64_t *)v->values + v->length)) {
+        v->length++;
+        return OK;
+    }
     /* JSON's own numbers have no commas, so a string that has one is in some other convention. */
     text_reading reading = plan->reading;
     reading.is_mark_open = kind_is_numeric(kind) && memchr(text.data, ',', text.size);
-    if (kind == TYPE_STRING || text.size == 0)
+    if (text.size == 0)
         CHECK(text_append_value(&reading, plan->type, text, v, &c->scratch, &c->problem, err));
     else
         CHECK(text_append_cells(&reading, plan->type, (cell_column){&cell, 1, 1}, v, &c->scratch,
@@ -84,10 +89,15 @@ status json_append_members(json_converter *c, const json_plan *plan, vector **co
                            error *err)
 {
     json_scanner *s = &c->scanner;
-    view key;
-    size_t index = 0;
-    for (json_enter_object(s); json_next_key(s, &key); index++) {
-        index = find_child(plan, key, index);
+    json_enter_object(s);
+    for (size_t index = 0;; index++) {
+        view key;
+        if (index < plan->type->children.count && json_take_label(s, plan->children[index].label))
+            key = plan->children[index].name;
+        else if (json_next_key(s, &key))
+            index = find_child(plan, key, index);
+        else
+            break;
         if (index == NO_COLUMN && !json_read_null(s))
             CHECK(refuse(c, key, "is a key that the type has no field for; remove it", err));
         if (index == NO_COLUMN)

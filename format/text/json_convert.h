@@ -8,7 +8,7 @@
 /* How the values at one place are read. Immutable once made. */
 typedef struct json_plan json_plan;
 struct json_plan {
-    view name;
+    view name, label;
     const data_type *type;
     text_reading reading;
     json_plan *children; /* one for each of the type's */

@@ -57,8 +57,20 @@ bool json_records_end(json_records *r, json_scanner *s)
     return !s->problem;
 }
 
+status json_label_make(view name, arena *mem, view *out, error *err)
+{
+    *out = VIEW("");
+    for (size_t i = 0; i < name.size; i++)
+        if ((unsigned char)name.data[i] < ' ' || name.data[i] == '"' || name.data[i] == '\\')
+            return OK;
+    *out = view_of(arena_printf(mem, "\"%.*s\":", VIEW_ARGS(name)));
+    return out->data ? OK : FAIL_NO_MEMORY(err);
+}
+
 view json_read_any_number(json_scanner *s)
 {
+    if (s->next < s->end && *s->next >= '0' && *s->next <= '9')
+        return json_read_number(s);
     static const char *const words[] = {"NaN", "Infinity", "-Infinity"};
     const bool is_number = json_peek(s) == JSON_NUMBER;
     const view rest = {s->next, (size_t)(s->end - s->next)};

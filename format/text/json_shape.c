@@ -53,16 +53,20 @@ static status obtain_member(json_shape *shape, view name, arena *mem, size_t *in
     CHECK_ALLOC(copy.data);
     *index = shape->member_count++;
     shape->members[*index].name = copy;
-    return OK;
+    return json_label_make(name, mem, &shape->members[*index].label, err);
 }
 
 static status add_object(json_shape *shape, json_scanner *s, const text_manner *manner, arena *mem,
                          error *err)
 {
-    view key;
-    size_t index = 0;
-    for (json_enter_object(s); json_next_key(s, &key); index++) {
-        CHECK(obtain_member(shape, key, mem, &index, err));
+    json_enter_object(s);
+    for (size_t index = 0;; index++) {
+        view key;
+        if (index >= shape->member_count || !json_take_label(s, shape->members[index].label)) {
+            if (!json_next_key(s, &key))
+                break;
+            CHECK(obtain_member(shape, key, mem, &index, err));
+        }
         if (index == NO_COLUMN)
             json_pass_value(s);
         else
@@ -95,7 +99,13 @@ static void add_scalar(json_shape *shape, json_kind kind, json_scanner *s,
     } else {
         const view text = json_read_any_number(s);
         const text_cell cell = {text.data, (uint32_t)text.size, false};
-        if (text.size > 0)
+        int64_t whole;
+        /* Most are whole numbers no larger than one already seen. */
+        const number_needs *needs = &shape->profile.numbers[MARK_POINT];
+        const bool is_news = !cell_short_integer(&cell, &whole) ||
+                             cell.size > needs->integer_digits ||
+                             whole >> MIN(needs->integer_bits, 32);
+        if (text.size > 0 && is_news)
             text_profile_add_cells(&shape->profile, (cell_column){&cell, 1, 1}, &(text_manner){0},
                                    false);
     }

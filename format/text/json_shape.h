@@ -13,7 +13,8 @@ enum {
 
 typedef struct json_shape json_shape;
 struct json_shape {
-    view name;      /* NUL-terminated too */
+    view name; /* NUL-terminated too */
+    view label;
     unsigned kinds; /* a bit for each json_kind */
     bool is_opaque; /* too wide or too deep to become a nested type */
     text_profile profile;

@@ -32,6 +32,7 @@ void text_profile_merge(text_profile *p, const text_profile *other)
     p->seen |= other->seen;
     p->boolean_families |= other->boolean_families;
     p->orders_ruled_out |= other->orders_ruled_out;
+    p->odd_values = (uint8_t)MIN(p->odd_values + other->odd_values, ODD_VALUES_MANY);
     for (size_t mark = 0; mark < MARK_COUNT; mark++)
         merge_needs(&p->numbers[mark], &other->numbers[mark]);
 }
@@ -196,7 +197,7 @@ void text_profile_add(text_profile *p, view text, const text_manner *manner)
         p->seen |= SEEN_FILLER;
     else if (!(tries_dates_first && add_date(p, text, manner)) && !add_number(p, text) &&
              !add_boolean(p, text) && !add_date(p, text, manner))
-        p->seen |= SEEN_TEXT;
+        text_profile_merge(p, &(text_profile){.seen = SEEN_TEXT, .odd_values = 1});
 }
 
 void text_profile_add_string(text_profile *p, view text, const text_manner *manner)
@@ -285,7 +286,8 @@ static size_t add_plain_booleans(cell_column cells, size_t row)
 void text_profile_add_cells(text_profile *p, cell_column cells, const text_manner *manner,
                             bool may_stop)
 {
-    for (size_t row = 0; !(may_stop && text_profile_is_text(p)); row++) {
+    for (size_t row = 0; !may_stop || (p->odd_values < ODD_VALUES_MANY && !(p->seen & SEEN_CODE));
+         row++) {
         if (p->seen & SEEN_ONLY_POINT)
             row = add_short_fractions(p, cells, row);
         else if ((p->seen & SEEN_NUMBER) && !manner->dates.is_compact)

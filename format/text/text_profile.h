@@ -35,6 +35,10 @@ enum {
     SEEN_SLASHED_DATE = 1 << 18, /* 01/02/2024 or 01-02-2024 */
 };
 
+enum {
+    ODD_VALUES_MANY = 4
+};
+
 /* What the numbers need when they are read with one decimal mark. */
 typedef struct {
     uint8_t traits;
@@ -47,6 +51,7 @@ typedef struct {
     uint32_t seen;
     uint8_t boolean_families; /* a bit for each */
     uint8_t orders_ruled_out;
+    uint8_t odd_values; /* that are only text, counted up to ODD_VALUES_MANY */
     number_needs numbers[MARK_COUNT];
 } text_profile;
 
@@ -63,7 +68,7 @@ bool text_is_filler(view text, const text_manner *manner);
 void text_profile_add(text_profile *p, view text, const text_manner *manner);
 /* For a value known to be a string, as in JSON: it can still be a date, or NaN. */
 void text_profile_add_string(text_profile *p, view text, const text_manner *manner);
-/* With `may_stop`, it returns as soon as the column can only be text. */
+/* With `may_stop`, it returns as soon as the column is plainly text. */
 void text_profile_add_cells(text_profile *p, cell_column cells, const text_manner *manner,
                             bool may_stop);
 void text_profile_merge(text_profile *p, const text_profile *other);

@@ -117,6 +117,15 @@ def test_null_and_timezone_options(load):
     ]
 
 
+def test_a_few_odd_values_are_warned_of(tblctl, table_folder):
+    outcome = tblctl("append", table_folder, "-", stdin="id,weight\n,kg\n1,2.5\n2,3\n")
+    assert "'weight': it is STRING" in outcome.stderr
+
+
+def test_spaces_go_only_where_every_delimiter_has_one(load):
+    assert load('a, b, c\n1, "x, y", z\n2,"v, w", z\n') == [[1, "x, y", "z"], [2, "v, w", "z"]]
+
+
 def test_dropped_nanoseconds_are_warned_of(tblctl, table_folder):
     outcome = tblctl("append", table_folder, "-", stdin="t\n2024-01-01 00:00:00.1234567\n")
     assert "microsecond" in outcome.stderr
