@@ -142,7 +142,9 @@ static status open_source(balance_job *job, error *err)
     if (outcome->options->source_version.is_set)
         return FAIL(err, ERR_USAGE, "--source-version needs a source that is one Delta table");
     /* A value that the table's type cannot hold is a difference, not an unreadable source. */
-    source_hints hints = {.may_widen = true, .date_format = outcome->settings.date_format};
+    source_hints hints = {.may_widen = true,
+                          .has_key = outcome->settings.key.count > 0,
+                          .date_format = outcome->settings.date_format};
     CHECK(shape_wanted_types(&job->table->table.columns, &job->shaping, &outcome->mem, &hints.types,
                              err));
     CHECK(source_open(outcome->rt, outcome->source, &hints, &job->source, err));

@@ -19,7 +19,6 @@ typedef struct {
     const tbl_output_options *options;
     byte_output *output;
     const char *stage;
-    bool is_file;
     uint64_t row_count;
     arena mem;
     buffer pending; /* goes out before the next parcel */
@@ -70,7 +69,6 @@ static status write_text(row_writer *w, row_text_format format, error *err)
 {
     CHECK(row_printer_init(&w->printer, &w->rows->columns, format, w->options->terminal, &w->mem,
                            err));
-    w->printer.marks_null_rows = w->is_file;
     row_printer_header(&w->printer, &w->pending);
     const ordered_sink sink = {w, prepare_text, deliver_text};
     return ordered_read(w->rt, w->rows, &sink, w->stage, err);
@@ -261,7 +259,7 @@ status rows_export(runtime *rt, row_source *rows, const char *location,
     if (!location || !*location || strcmp(location, "-") == 0)
         return FAIL(err, ERR_USAGE, "name a file to export to; scan writes to standard output");
     const int64_t start_us = runtime_elapsed_us(rt);
-    row_writer w = {rt, rows, options, .stage = "exporting", .is_file = true};
+    row_writer w = {rt, rows, options, .stage = "exporting"};
     arena mem = {0};
     store *st = NULL;
     const char *name;

@@ -214,6 +214,22 @@ static status reconsider_dialect(opening *o, error *err)
     return OK;
 }
 
+/* A spreadsheet spaces a table with rows of empty fields, and an export writes a row of NULLs the
+ * same way. They are data only in a file that has no other mark of a spreadsheet or a hand. */
+static bool has_null_rows(const opening *o)
+{
+    const csv_file *csv = o->csv;
+    const csv_dialect *d = &csv->layout.dialect;
+    view tail = buffer_view(&o->tail);
+    const bool is_padded_below =
+        line_take_last(&tail).size < d->width && line_take_last(&tail).size < d->width;
+    return csv->tally.separator_rows > 0 && csv->tally.separator_rows == csv->tally.blank_rows &&
+           !o->source->settings.has_key && !is_padded_below && !csv->is_converted &&
+           !o->file->is_transcoded && d->delimiter == ',' && d->width == d->column_count &&
+           csv->layout.header_line == 1 &&
+           view_starts_with(view_slice(o->table.text, d->header.size, 1), VIEW("\n"));
+}
+
 static status check_ending(opening *o, error *err)
 {
     const csv_file *csv = o->csv;
@@ -330,6 +346,10 @@ static status examine(opening *o, error *err)
         return OK;
     if (!csv->is_converted)
         CHECK(reconsider_dialect(o, err));
+    if (has_null_rows(o)) {
+        csv->layout.dialect.keeps_blank_rows = true;
+        CHECK(csv_file_survey(o->source, file, err));
+    }
     CHECK(check_ending(o, err));
     file->header_line = csv->layout.header_line;
     file->unit_count = csv->chunks.unit_count;

@@ -32,6 +32,7 @@ typedef struct {
     const char *date_format;
 
     wanted_columns wanted;
+    bool has_key;
     wanted_columns secrets; /* only the names matter */
 } source_settings;
 

@@ -31,6 +31,8 @@ typedef struct {
     bool may_widen;
     /* Names also match once the characters that Spark objects to have become underscores. */
     bool clean_names;
+    /* The rows have a key, so one that is all NULL can only be spacing. */
+    bool has_key;
     /* What source_date_format gave for an earlier load, or NULL. The options' format wins. */
     const char *date_format;
     /* Columns whose values must not appear in a message or, in the clear, in a temporary file. */

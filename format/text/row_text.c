@@ -130,31 +130,12 @@ static void end_csv_line(const printing *p)
     buffer_append_byte(p->out, '\n');
 }
 
-/* The column that carries the mark if the row is all NULL, else NO_COLUMN. One that is not text is
- * preferred, because there "" is NULL to other readers too. */
-static size_t null_row_column(const row_printer *printer, const batch *rows, size_t row)
-{
-    size_t chosen = 0;
-    if (!printer->marks_null_rows || rows->column_count < 2)
-        return NO_COLUMN;
-    for (size_t i = 0; i < rows->column_count; i++) {
-        if (rows->columns[i]->kind != TYPE_NULL && !vector_is_null(rows->columns[i], row))
-            return NO_COLUMN;
-        if (kind_is_bytes(rows->columns[chosen]->kind) && !kind_is_bytes(rows->columns[i]->kind))
-            chosen = i;
-    }
-    return chosen;
-}
-
 static void print_csv_row(printing *p, const batch *rows, size_t row)
 {
     const schema *columns = p->printer->columns;
-    const size_t marked = null_row_column(p->printer, rows, row);
     for (size_t i = 0; i < columns->count; i++) {
         if (i)
             buffer_append_byte(p->out, ',');
-        if (i == marked)
-            buffer_append_text(p->out, kind_is_bytes(rows->columns[i]->kind) ? "\\N" : "\"\"");
         print_csv_value(p, rows->columns[i], &columns->fields[i].type, row);
     }
     end_csv_line(p);

@@ -17,9 +17,6 @@ typedef struct {
     row_text_format format;
     bool for_terminal;
     const view *json_keys;
-    /* Optional, for CSV files that may be loaded again, where a row of empty fields would be taken
-     * for spacing: one NULL of such a row is spelled out. */
-    bool marks_null_rows;
 } row_printer;
 
 /* Borrows `columns`, and lives in `mem`. */

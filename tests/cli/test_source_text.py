@@ -204,6 +204,20 @@ def test_an_empty_line_in_a_single_column_is_null(load):
     assert load("name\nann; bob\n\ncy\n") == [["ann; bob"], [None], ["cy"]]
 
 
+@pytest.mark.parametrize(
+    ("text", "options", "rows"),
+    [
+        ("a,b\n1,x\n,\n2,y\n", [], 3),
+        ("a,b\n1,x\n,\n2,y\n", ["--key", "a"], 2),
+        ("a,b\r\n1,x\r\n,\r\n2,y\r\n", [], 2),
+        ("a,b\n1,x\n,\n,\n", [], 1),
+        ("a,b\n1,x\n,\n,\n", ["--null", ""], 3),
+    ],
+)
+def test_rows_of_empty_fields_are_data_only_in_plain_files(load, text, options, rows):
+    assert len(load(text, *options)) == rows
+
+
 def test_years_and_dates_can_be_names(tblctl):
     for header in ["country,2020,2021", "country,2024-01-01,2024-01-02"]:
         found = tblctl.json("describe", "-", stdin=f"{header}\nFR,1,2\n")
@@ -267,7 +281,7 @@ def test_exports_load_back_to_identical_rows(tblctl, tmp_path, write_file):
         tblctl("export", "first", name)
         tblctl("append", f"./{name}.table", name, "--schema", schema)
         assert tblctl("scan", f"./{name}.table", "--format", "jsonl").raw == printed, name
-    for columns in ["s", "s,raw", "id,s"]:
+    for columns in ["s", "id,d,day,s"]:
         tblctl("export", "first", "part.csv", "--columns", columns, "--force")
         tblctl("append", tmp_path / columns, "part.csv")
         assert tblctl.scan(tmp_path / columns) == tblctl.scan("first", "--columns", columns)

@@ -41,6 +41,7 @@ status prepare_source_hints(write_job *job, source_hints *out, error *err)
             CHECK(schema_add(&wanted, declared.fields[i], &job->mem, &wanted, err));
     *out = (source_hints){.clean_names = job->options->clean_names,
                           .may_widen = options->evolve && job->snap,
+                          .has_key = options->key || job->settings.key.count > 0,
                           .date_format = job->settings.date_format};
     return shape_wanted_types(&wanted, options, &job->mem, &out->types, err);
 }
