@@ -342,6 +342,48 @@ TBL_API tbl_status tbl_optimize(tbl_context *context, const char *table,
                                 const tbl_optimize_options *options, tbl_result **out,
                                 tbl_error *error);
 
+/* ---- Checkpoint, vacuum and restore ---- */
+
+typedef struct tbl_checkpoint_options {
+    size_t struct_size;
+    bool dry_run;
+    bool keep_log; /* delete no expired log files */
+} tbl_checkpoint_options;
+
+/* The result has version, files, bytes_written and log_files_deleted. */
+TBL_API tbl_status tbl_checkpoint(tbl_context *context, const char *table,
+                                  const tbl_checkpoint_options *options, tbl_result **out,
+                                  tbl_error *error);
+
+typedef struct tbl_vacuum_options {
+    size_t struct_size;
+    bool dry_run;
+    bool force;         /* allows a retention shorter than the table's */
+    const char *retain; /* default: the table's retention, or 7d */
+} tbl_vacuum_options;
+
+/* The result has version, files_deleted and bytes_deleted, and in a dry run the paths. */
+TBL_API tbl_status tbl_vacuum(tbl_context *context, const char *table,
+                              const tbl_vacuum_options *options, tbl_result **out,
+                              tbl_error *error);
+
+typedef struct tbl_restore_options {
+    size_t struct_size;
+    bool dry_run;
+    const char *message;
+    const char *txn;
+    const char *retry_for;
+    const char *timezone;
+    /* One of these two is required. */
+    tbl_optional_int version;
+    const char *timestamp;
+} tbl_restore_options;
+
+/* The result is a write's, with restored_version. */
+TBL_API tbl_status tbl_restore(tbl_context *context, const char *table,
+                               const tbl_restore_options *options, tbl_result **out,
+                               tbl_error *error);
+
 /* ---- Balance: proving that a table matches its source ---- */
 
 typedef struct tbl_balance_options {

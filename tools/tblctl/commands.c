@@ -20,6 +20,9 @@
     X(balance_command) \
     X(run_command) \
     X(optimize_command) \
+    X(vacuum_command) \
+    X(restore_command) \
+    X(checkpoint_command) \
     X(alter_command) \
     X(convert_command) \
     X(verify_command) \

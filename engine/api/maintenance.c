@@ -1,0 +1,49 @@
+#include "engine/ops/maintenance.h"
+
+#include "engine/api/call.h"
+
+/* Begins a call, copies its options and opens its table. */
+static status begin(api_call *call, tbl_context *context, const char *table, void *options,
+                    size_t options_bytes, const void *given, store **st)
+{
+    CHECK(api_begin(call, context));
+    CHECK(api_copy_options(options, options_bytes, given, &call->err));
+    return api_open_table(call, table, st, &call->err);
+}
+
+tbl_status tbl_checkpoint(tbl_context *context, const char *table,
+                          const tbl_checkpoint_options *options, tbl_result **out,
+                          tbl_error *failure)
+{
+    api_call call;
+    tbl_checkpoint_options copy;
+    store *st = NULL;
+    status rc = begin(&call, context, table, &copy, sizeof copy, options, &st);
+    if (rc == OK)
+        rc = checkpoint_table(call.rt, st, &copy, &call.report, &call.err);
+    return api_return_result(&call, rc, out, failure);
+}
+
+tbl_status tbl_vacuum(tbl_context *context, const char *table, const tbl_vacuum_options *options,
+                      tbl_result **out, tbl_error *failure)
+{
+    api_call call;
+    tbl_vacuum_options copy;
+    store *st = NULL;
+    status rc = begin(&call, context, table, &copy, sizeof copy, options, &st);
+    if (rc == OK)
+        rc = vacuum_table(call.rt, st, &copy, &call.report, &call.err);
+    return api_return_result(&call, rc, out, failure);
+}
+
+tbl_status tbl_restore(tbl_context *context, const char *table, const tbl_restore_options *options,
+                       tbl_result **out, tbl_error *failure)
+{
+    api_call call;
+    tbl_restore_options copy;
+    store *st = NULL;
+    status rc = begin(&call, context, table, &copy, sizeof copy, options, &st);
+    if (rc == OK)
+        rc = restore_table(call.rt, st, &copy, &call.report, &call.err);
+    return api_return_result(&call, rc, out, failure);
+}

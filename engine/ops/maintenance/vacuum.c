@@ -1,0 +1,179 @@
+/* Vacuum deletes only what a listing of the table's own folder shows, and it lists before it reads
+ * the log, so a file that is committed meanwhile is known to be needed. */
+#include "engine/log/checkpoint.h"
+#include "engine/log/listing.h"
+#include "engine/log/state.h"
+#include "engine/ops/maintenance.h"
+#include "engine/ops/maintenance/needed_files.h"
+#include "format/base/quantity.h"
+#include "format/delta/action_json.h"
+
+#include <inttypes.h>
+
+enum {
+    LISTED_FILES_MAX = 20
+};
+
+typedef struct {
+    snapshot *snap;
+    int64_t cutoff_us;
+    arena mem;
+    store_listing listing;
+    needed_files needed;
+    const char **doomed;
+    size_t count;
+    uint64_t size_bytes;
+} vacuum;
+
+static status choose_cutoff(vacuum *v, const snapshot *snap, const tbl_vacuum_options *options,
+                            error *err)
+{
+    int64_t safe_ms = 0;
+    CHECK(delta_table_duration_ms(&snap->table, TOMBSTONE_RETENTION_PROPERTY,
+                                  TOMBSTONE_RETENTION_MS, &safe_ms, err));
+    int64_t retain_us = safe_ms * 1000;
+    CHECK(quantity_parse_duration("--retain", options->retain, &retain_us, err));
+    if (retain_us < safe_ms * 1000 && !options->force)
+        return FAIL(err, ERR_USAGE,
+                    "--retain %s is less than the table's %" PRId64 " hours, and could delete "
+                    "files that a running read or write needs; if none is running, add --force",
+                    options->retain, safe_ms / 3600000);
+    v->cutoff_us = runtime_now_us(snap->rt) - retain_us;
+    return OK;
+}
+
+static bool is_partition_folder(const delta_table *table, view name)
+{
+    for (size_t i = 0; i < table->partition_columns.count; i++) {
+        const field *f = &table->columns.fields[table->partition_columns.indexes[i]];
+        const view column = view_of(field_physical_name(f));
+        if (view_starts_with(name, column) && name.size > column.size &&
+            name.data[column.size] == '=')
+            return true;
+    }
+    return false;
+}
+
+/* What a local store leaves when it is killed before it publishes a file. */
+static bool is_temporary(view name)
+{
+    return view_starts_with(name, VIEW(".tblctl-")) && view_ends_with(name, VIEW(".tmp"));
+}
+
+/* Hidden files belong to others, except for change files, our state and our temporary files. */
+static bool is_ours_to_delete(const delta_table *table, const char *path)
+{
+    view rest = view_of(path), name;
+    if (view_starts_with(rest, VIEW("metadata/")))
+        return false;
+    const bool is_in_log = view_starts_with(rest, VIEW(LOG_FOLDER "/"));
+    for (bool is_first = true; view_split_next(&rest, '/', &name); is_first = false) {
+        const bool is_hidden = name.size == 0 || name.data[0] == '_' || name.data[0] == '.';
+        if (name.data[name.size] == '\0')
+            return is_temporary(name) || (!is_hidden && !is_in_log);
+        if (is_hidden && !is_partition_folder(table, name) &&
+            !(is_first && (is_in_log || view_equal(name, VIEW("_change_data")) ||
+                           view_starts_with(view_of(path), VIEW(STATE_FOLDER)))))
+            return false;
+    }
+    return false;
+}
+
+/* A folder with a log of its own is another table, such as this one's rejects. */
+static status find_inner_tables(vacuum *v, view **folders, size_t *count, error *err)
+{
+    CHECK_ALLOC(*folders = ARENA_NEW(&v->mem, view, v->listing.count));
+    for (size_t i = 0; i < v->listing.count; i++) {
+        const char *path = v->listing.entries[i].path, *log = strstr(path, "/" LOG_FOLDER "/");
+        const view folder = {path, log ? (size_t)(log - path) + 1 : 0};
+        if (log && !(*count && view_equal((*folders)[*count - 1], folder)))
+            (*folders)[(*count)++] = folder;
+    }
+    return OK;
+}
+
+static status choose_files(vacuum *v, error *err)
+{
+    view *inner_tables = NULL;
+    size_t inner_count = 0;
+    CHECK(find_inner_tables(v, &inner_tables, &inner_count, err));
+    CHECK_ALLOC(v->doomed = ARENA_NEW(&v->mem, const char *, v->listing.count));
+    for (size_t i = 0; i < v->listing.count; i++) {
+        const store_entry *entry = &v->listing.entries[i];
+        bool is_kept = entry->is_folder || !is_ours_to_delete(&v->snap->table, entry->path) ||
+                       needed_files_has(&v->needed, entry->path) ||
+                       (entry->modified_us > v->cutoff_us &&
+                        !needed_files_has_expired(&v->needed, entry->path));
+        for (size_t j = 0; !is_kept && j < inner_count; j++)
+            is_kept = view_starts_with(view_of(entry->path), inner_tables[j]);
+        if (!is_kept) {
+            v->doomed[v->count++] = entry->path;
+            v->size_bytes += entry->size_bytes;
+        }
+    }
+    return OK;
+}
+
+static status delete_files(vacuum *v, store *st, error *err)
+{
+    CHECK(store_delete_many(st, v->doomed, v->count, err));
+    for (size_t i = 0; i < v->count && !store_is_remote(st); i++) {
+        char *folder = arena_copy(&v->mem, view_of(v->doomed[i]));
+        CHECK_ALLOC(folder);
+        /* Only a partition's folder is removed; the others are written to all the time. */
+        for (char *slash = strrchr(folder, '/'); slash; slash = strrchr(folder, '/')) {
+            *slash = '\0';
+            if (strchr(folder, '='))
+                store_delete_empty_folder(st, folder);
+        }
+    }
+    return OK;
+}
+
+static void report_files(const vacuum *v, bool dry_run, report *out)
+{
+    report_integer(out, "version", v->snap->version);
+    report_boolean(out, "committed", false);
+    report_boolean(out, "dry_run", dry_run);
+    report_integer(out, "files_deleted", (int64_t)v->count);
+    report_integer(out, "bytes_deleted", (int64_t)v->size_bytes);
+    report_line(out, "%s: %s %s (%s) that no version since %s needs", store_name(v->snap->store),
+                dry_run ? "would delete" : "deleted", pretty_counted(v->count, "file").text,
+                pretty_size(v->size_bytes).text, pretty_time(v->cutoff_us).text);
+    if (!dry_run)
+        return;
+    json_writer w = report_member(out, "paths");
+    text_list_print((text_list){v->doomed, v->count}, &w);
+    for (size_t i = 0; i < MIN(v->count, LISTED_FILES_MAX); i++)
+        report_line(out, "  %s", v->doomed[i]);
+    if (v->count > LISTED_FILES_MAX)
+        report_line(out, "  and %zu more, which --json lists", v->count - LISTED_FILES_MAX);
+}
+
+status vacuum_table(runtime *rt, store *st, const tbl_vacuum_options *options, report *out,
+                    error *err)
+{
+    const int64_t start_us = runtime_elapsed_us(rt);
+    vacuum v = {0};
+    snapshot *first = NULL;
+    status rc = OK;
+    TRY(snapshot_open(rt, st, &(snapshot_request){.detail = SNAPSHOT_WITH_TOMBSTONES}, &first,
+                      err));
+    TRY(protocol_check_write(&first->table.protocol, err));
+    TRY(choose_cutoff(&v, first, options, err));
+    TRY(store_list(st, &(store_list_options){.recursive = true}, &v.mem, &v.listing, err));
+    TRY(snapshot_refresh(first, &v.snap, err));
+    TRY(protocol_check_write(&v.snap->table.protocol, err));
+    TRY(needed_files_find(v.snap, v.cutoff_us, &v.needed, err));
+    TRY(choose_files(&v, err));
+    if (!options->dry_run && v.count)
+        TRY(delete_files(&v, st, err));
+    report_files(&v, options->dry_run, out);
+    report_seconds(out, "seconds", runtime_elapsed_us(rt) - start_us);
+done:
+    snapshot_release(first);
+    snapshot_release(v.snap);
+    needed_files_release(&v.needed);
+    arena_release(&v.mem);
+    return rc;
+}
