@@ -3,6 +3,7 @@
 import json
 import os
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
@@ -173,3 +174,15 @@ def test_a_rows_history_skips_change_files_by_their_statistics(loads):
     loads.merge("id,v|3,y")
     file_path(loads.table, actions(loads.table, 1, "cdc")[0]).write_bytes(b"not Parquet")
     assert [line[0] for line in life(loads, "id = 3")] == [0, 2]
+
+
+def test_a_change_type_column_in_a_data_file_is_hidden(loads):
+    loads.write("append", "id,v|1,a")
+    path = loads.table / "stray.parquet"
+    pq.write_table(pa.table({"id": [2], "v": ["b"], "_change_type": ["delete"]}), path)
+    added = {"path": path.name, "size": path.stat().st_size, "modificationTime": 0}
+    write_commit(loads.table, 1, {"add": {**added, "partitionValues": {}, "dataChange": True}})
+    assert loads.rows() == [(1, "a"), (2, "b")]
+    assert changes(loads, "--from", "1", "--where", "_change_type = 'insert'") == [
+        (2, "b", "insert", 1)
+    ]

@@ -1,5 +1,6 @@
 """Updates and deletes on every kind of table, with delta-rs and Polars as the witnesses."""
 
+import json
 from collections import Counter
 
 import polars as pl
@@ -9,7 +10,7 @@ import pytest
 from deltalake import WriterProperties
 
 from support.peers import delta_changes, delta_rows, delta_write, unordered
-from support.table_files import actions, file_path, live_files, statistics
+from support.table_files import actions, file_path, live_files, statistics, write_commit
 
 MARKING = "delta.enableDeletionVectors=true"
 KINDS = {
@@ -214,3 +215,37 @@ def test_a_widened_column_is_read_and_edited_in_old_files(tblctl, table_folder, 
     tblctl("update", table_folder, "--set", "n = n + 6000000000", "--where", "n = 2")
     found = tblctl.scan(table_folder, "--order-by", "id")
     assert [row["n"] for row in found] == [1, 6_000_000_002, 5_000_000_000]
+
+
+def test_vectors_are_applied_but_not_written_once_the_property_is_off(
+    tblctl, table_folder, hundred_rows
+):
+    tblctl("append", table_folder, hundred_rows, "--property", MARKING)
+    tblctl("delete", table_folder, "--where", "id = 1")
+    (metadata,) = actions(table_folder, 0, "metaData")
+    metadata["configuration"]["delta.enableDeletionVectors"] = "false"
+    write_commit(table_folder, 2, {"metaData": metadata})
+    assert len(tblctl.scan(table_folder)) == 99
+    tblctl("delete", table_folder, "--where", "id = 2")
+    assert not live_files(table_folder)[0].get("deletionVector")
+    assert len(delta_rows(table_folder)) == 98
+
+
+def test_a_variant_is_carried_through_a_rewrite_and_a_splice(tblctl, table_folder):
+    variants = [{"metadata": b"\x01\x00\x00", "value": bytes([0x0C, i])} for i in range(3)]
+    delta_write(table_folder, [{"id": i, "v": variants[i]} for i in range(3)])
+    (metadata,) = actions(table_folder, 0, "metaData")
+    schema = json.loads(metadata["schemaString"])
+    schema["fields"][1]["type"] = "variant"
+    features = {"readerFeatures": ["variantType"], "writerFeatures": ["variantType"]}
+    write_commit(
+        table_folder,
+        1,
+        {"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, **features}},
+        {"metaData": {**metadata, "schemaString": json.dumps(schema)}},
+    )
+    tblctl("update", table_folder, "--set", "id = 10", "--where", "id = 0")
+    tblctl("delete", table_folder, "--where", "id = 1")
+    (added,) = actions(table_folder, 3, "add")
+    stored = pq.read_table(file_path(table_folder, added)).to_pylist()
+    assert stored == [{"id": 10, "v": variants[0]}, {"id": 2, "v": variants[2]}]

@@ -139,3 +139,21 @@ def test_more_files_than_descriptors_are_written_read_and_edited(tblctl, table_f
     run("update", table_folder, "--set", "v = -v", "--where", "v >= 200")
     assert len(live_files(table_folder)) == 200
     assert int(run("scan", table_folder, "--where", "v % 2 = -1", "--count")) == 100
+
+
+def test_row_groups_and_pages_that_cannot_match_are_not_read(tblctl, table_folder, tmp_path):
+    """Damage shows what is read: the first page of keys, in the first of two row groups."""
+    pq.write_table(pa.table({"id": range(0, 400_000, 2)}), tmp_path / "rows.parquet")
+    tblctl("append", table_folder, "rows.parquet", "--key", "id")
+    (path,) = (file_path(table_folder, file) for file in live_files(table_folder))
+    metadata = pq.read_metadata(path)
+    assert metadata.num_row_groups == 2
+    content = bytearray(path.read_bytes())
+    content[metadata.row_group(0).column(0).data_page_offset + 30] ^= 1
+    path.write_bytes(content)
+    tblctl("scan", table_folder, "--where", "id = 2", code=5)
+    assert tblctl.count(table_folder, "--where", "id > 399990") == 4  # by the row group's bounds
+    assert tblctl.count(table_folder, "--where", "id = 200000") == 1  # by the page index
+    assert tblctl.count(table_folder, "--where", "id = 3") == 0  # by the Bloom filter
+    assert tblctl.json("merge", table_folder, "-", stdin="id\n200000\n")["unchanged"] == 1
+    assert tblctl.json("merge", table_folder, "-", stdin="id\n3\n")["inserted"] == 1
