@@ -8,6 +8,9 @@
 enum {
     /* How many JSON files are held as text at once. */
     FILES_AT_ONCE = 128,
+    SLICE_ROWS_MIN = 20000,
+    /* A slice lists its rows, and the count comes from the file. */
+    SLICED_ROWS_MAX = 1 << 22,
 };
 
 /* Below this, waking other threads costs more than the parsing. */
@@ -107,14 +110,15 @@ typedef struct {
     uint64_t size_bytes;
     byte_input *input;
     parquet_file *file;
-    size_t first_group; /* among those of all parts */
+    size_t slice_count; /* of each row group */
+    size_t first_task;  /* among those of all parts */
 } checkpoint_part;
 
 typedef struct {
     store *st;
     snapshot_detail detail;
     checkpoint_part *parts;
-    action_set *sets; /* one for each row group */
+    action_set *sets; /* one for each slice of each row group */
     size_t part_count;
 } parquet_job;
 
@@ -127,34 +131,48 @@ static status open_part(void *context, size_t index, unsigned worker, error *err
     return parquet_file_open(part->input, NULL, &part->file, err);
 }
 
-static status read_group(void *context, size_t index, unsigned worker, error *err)
+static status read_slice(void *context, size_t index, unsigned worker, error *err)
 {
     const parquet_job *job = context;
     const checkpoint_part *part = &job->parts[job->part_count - 1];
-    const checkpoint_choice choice = {.adds = job->detail != SNAPSHOT_WITHOUT_FILES,
-                                      .removes = job->detail == SNAPSHOT_WITH_TOMBSTONES};
     (void)worker;
-    while (part->first_group > index)
+    while (part->first_task > index)
         part--;
-    const status rc = checkpoint_read_group(part->file, index - part->first_group, choice,
-                                            &job->sets[index], err);
+    const size_t task = index - part->first_task;
+    const checkpoint_choice choice = {job->detail != SNAPSHOT_WITHOUT_FILES,
+                                      job->detail == SNAPSHOT_WITH_TOMBSTONES,
+                                      task % part->slice_count, part->slice_count};
+    const status rc =
+        checkpoint_read_group(part->file, task / part->slice_count, choice, &job->sets[index], err);
     if (rc != OK)
         error_add_context(err, "checkpoint %s", part->input->name);
     return rc;
 }
 
+/* Other writers put a whole checkpoint into one row group, which would keep one thread busy. */
+static size_t count_slices(runtime *rt, const parquet_job *job, const parquet_file *file)
+{
+    const uint64_t rows = parquet_file_rows(file);
+    if (job->part_count > 1 || parquet_file_group_count(file) != 1 || rows > SLICED_ROWS_MAX ||
+        job->detail == SNAPSHOT_WITHOUT_FILES || store_is_remote(job->st))
+        return 1;
+    return MIN(runtime_threads(rt), rows / SLICE_ROWS_MIN + 1);
+}
+
 static status read_parts(runtime *rt, parquet_job *job, action_log *log, error *err)
 {
-    size_t groups = 0;
+    size_t tasks = 0;
     status rc = OK;
     TRY(runtime_parallel_for(rt, job->part_count, open_part, job, err));
     for (size_t i = 0; i < job->part_count; i++) {
-        job->parts[i].first_group = groups;
-        groups += parquet_file_group_count(job->parts[i].file);
+        checkpoint_part *part = &job->parts[i];
+        part->first_task = tasks;
+        part->slice_count = count_slices(rt, job, part->file);
+        tasks += parquet_file_group_count(part->file) * part->slice_count;
     }
-    TRY(action_log_extend(log, groups, err));
-    job->sets = log->sets + log->count - groups;
-    rc = runtime_parallel_for(rt, groups, read_group, job, err);
+    TRY(action_log_extend(log, tasks, err));
+    job->sets = log->sets + log->count - tasks;
+    rc = runtime_parallel_for(rt, tasks, read_slice, job, err);
 done:
     for (size_t i = 0; i < job->part_count; i++) {
         parquet_file_free(job->parts[i].file);

@@ -9,6 +9,8 @@
 /* The other actions are always read. */
 typedef struct {
     bool adds, removes;
+    /* Which of so many equal runs of the row group's rows, so that threads can share it. */
+    size_t slice, slice_count;
 } checkpoint_choice;
 
 /* Adds the actions of one row group to *set. Columns are matched by name, and statistics that are

@@ -6,11 +6,18 @@
 #include "format/delta/checkpoint.h"
 #include "format/parquet/reader.h"
 
+enum {
+    /* Few enough that a batch of statistics stays in the cache. */
+    BATCH_ACTIONS = 1024
+};
+
 typedef struct {
     const parquet_file *file;
     size_t group;
     parquet_reader *reader;
     bool *columns, *leaves;
+    uint32_t *rows; /* of a slice, or NULL */
+    size_t row_count;
     action_set *set;
     buffer json;
     bool needs_parsed_stats; /* an add has no JSON statistics */
@@ -231,7 +238,8 @@ static status read_column(group_read *r, const char *name, const char *required,
     }
     memset(r->columns, 0, columns->count);
     r->columns[index] = true;
-    const parquet_request request = {r->group, r->columns, r->leaves, .batch_rows = 2048};
+    const parquet_request request = {r->group, r->columns,   r->leaves,
+                                     r->rows,  r->row_count, BATCH_ACTIONS};
     status rc = parquet_reader_start(r->reader, r->file, &request, err);
     for (bool has_rows = true; rc == OK && has_rows;) {
         batch rows = {0};
@@ -242,6 +250,17 @@ static status read_column(group_read *r, const char *name, const char *required,
         batch_release(&rows);
     }
     return rc;
+}
+
+static status choose_rows(group_read *r, checkpoint_choice choice, error *err)
+{
+    const size_t all = parquet_group_rows(r->file, r->group);
+    const size_t first = all * choice.slice / choice.slice_count;
+    r->row_count = all * (choice.slice + 1) / choice.slice_count - first;
+    CHECK_ALLOC(r->rows = mem_alloc(r->row_count, sizeof *r->rows));
+    for (size_t i = 0; i < r->row_count; i++)
+        r->rows[i] = (uint32_t)(first + i);
+    return OK;
 }
 
 status checkpoint_read_group(const parquet_file *file, size_t group, checkpoint_choice choice,
@@ -258,6 +277,8 @@ status checkpoint_read_group(const parquet_file *file, size_t group, checkpoint_
     TRY_ALLOC(r.columns = mem_zalloc(parquet_file_schema(file)->count, sizeof(bool)));
     TRY_ALLOC(r.leaves = mem_zalloc(parquet_file_leaf_count(file), sizeof(bool)));
     TRY(parquet_reader_new(&r.reader, err));
+    if (choice.slice_count > 1)
+        TRY(choose_rows(&r, choice, err));
     for (size_t i = 0; i < COUNT_OF(others); i++)
         TRY(read_column(&r, others[i][0], others[i][1], NULL, err));
     if (choice.removes)
@@ -271,5 +292,6 @@ done:
     buffer_release(&r.json);
     mem_free(r.columns);
     mem_free(r.leaves);
+    mem_free(r.rows);
     return rc;
 }

@@ -24,10 +24,24 @@ typedef struct {
     bool is_ours;
 } bounds_reader;
 
+/* Nearly every writer puts the count first, and counting a large table reads nothing else. */
+static bool read_leading_count(view stats, int64_t *count)
+{
+    const view start = VIEW("{\"numRecords\":");
+    if (stats.size <= start.size || memcmp(stats.data, start.data, start.size) != 0)
+        return false;
+    const char *digits = stats.data + start.size;
+    const char *comma = memchr(digits, ',', stats.size - start.size);
+    return comma && parse_int64((view){digits, (size_t)(comma - digits)}, count) == PARSE_OK;
+}
+
 bool file_physical_rows(const delta_file *file, uint64_t *rows)
 {
     int64_t count = 0;
-    if (!json_find_integer(file->stats, VIEW("numRecords"), &count) || count < 0)
+    if (!read_leading_count(file->stats, &count) &&
+        !json_find_integer(file->stats, VIEW("numRecords"), &count))
+        return false;
+    if (count < 0)
         return false;
     *rows = (uint64_t)count;
     return true;

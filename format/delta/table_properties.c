@@ -94,6 +94,22 @@ static status request_feature(view name, view text, feature_set *needed, error *
     return OK;
 }
 
+/* A numbered version stands for its features. Reader 3 and writer 7 have none of their own, and
+ * come with the first feature that needs them. */
+static status request_version(text_pair *pair, bool is_reader, feature_set *needed, error *err)
+{
+    const int64_t highest = is_reader ? 3 : 7;
+    int64_t version = 0;
+    if (parse_int64(pair->value, &version) != PARSE_OK || version < 1 || version > highest)
+        return FAIL(err, ERR_USAGE, "the property %s cannot be %s; it takes 1 to %d", pair->key,
+                    view_quote(pair->value).text, (int)highest);
+    if (version < highest)
+        *needed |= protocol_features(is_reader ? &(delta_protocol){version, 1}
+                                               : &(delta_protocol){version == 5 ? 2 : 1, version});
+    pair->key = NULL;
+    return OK;
+}
+
 /* Sets pair->key to NULL for a property that is not stored. */
 static status settle(text_pair *pair, feature_set *needed, arena *mem, error *err)
 {
@@ -108,9 +124,9 @@ static status settle(text_pair *pair, feature_set *needed, arena *mem, error *er
                         view_quote(key).text);
     if (has_prefix(key, VIEW("delta.constraints.")))
         *needed |= FEATURE_BIT(FEATURE_CHECK_CONSTRAINTS);
-    if (view_equal_fold(key, VIEW("delta.minReaderVersion")) ||
-        view_equal_fold(key, VIEW("delta.minWriterVersion")))
-        pair->key = NULL;
+    const bool is_reader = view_equal_fold(key, VIEW("delta.minReaderVersion"));
+    if (is_reader || view_equal_fold(key, VIEW("delta.minWriterVersion")))
+        return request_version(pair, is_reader, needed, err);
     if (!has_prefix(key, feature_prefix))
         return OK;
     pair->key = NULL;

@@ -140,6 +140,20 @@ def test_a_checkpoint_replays_as_its_commits_do(local, properties):
         assert "stats_parsed" not in fields or add["stats_parsed"]["numRecords"] >= 199
 
 
+def test_a_large_checkpoint_is_read_whole_and_in_order(tblctl, table_folder):
+    foreign(table_folder, 1)
+    names = [f"{number:05}.parquet" for number in range(21000)]
+    template = {"partitionValues": {}, "size": 1, "modificationTime": 1, "dataChange": True}
+    commit(table_folder, 1, *({"add": {"path": name, **template}} for name in names))
+    DeltaTable(table_folder).create_checkpoint()
+    drop_commits(table_folder, 0)
+    theirs = tblctl("files", table_folder, "--threads", 2).stdout
+    assert len(theirs.splitlines()) == len(names) + 2
+    tblctl("checkpoint", table_folder)
+    assert tblctl("files", table_folder, "--threads", 1).stdout == theirs
+    assert len(DeltaTable(table_folder).file_uris()) == len(names) + 1
+
+
 def test_writes_checkpoint_and_clean_the_log_by_themselves(local):
     table = local.table
     local.write("append", "id|0", "--property", "delta.checkpointInterval=2")
