@@ -5,24 +5,18 @@ import pytest
 from servers.stores import SERVERS
 
 
-class OnObjectStore:
-    def __init__(self, name):
-        self.name = name
-
-    def pytest_collection_modifyitems(self, items):
-        items[:] = [item for item in items if "table" in item.fixturenames]
-
-    @pytest.fixture(scope="session", autouse=True)
-    def object_store(self, away_from_the_cloud):
-        with SERVERS[self.name]() as server, pytest.MonkeyPatch.context() as patch:
-            for name, text in server.env().items():
-                patch.setenv(name, text)
-            yield server
-
-
 def pytest_addoption(parser):
     parser.addoption("--store", choices=list(SERVERS), required=True)
 
 
-def pytest_configure(config):
-    config.pluginmanager.register(OnObjectStore(config.getoption("store")))
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if "table" in item.fixturenames]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def object_store(pytestconfig, away_from_the_cloud):
+    with SERVERS[pytestconfig.getoption("store")]() as server:
+        with pytest.MonkeyPatch.context() as patch:
+            for name, text in server.env().items():
+                patch.setenv(name, text)
+            yield server

@@ -7,9 +7,9 @@ from servers import faults
 from support.cli import ROOT, environment
 
 
-def run_contract(table):
+def run_contract(table, suite="store"):
     done = subprocess.run(
-        [ROOT / "build" / "asan" / "unit", "store"],
+        [ROOT / "build" / "asan" / "unit", suite],
         env=environment({"TBL_TEST_STORE": table}),
         capture_output=True,
         text=True,
@@ -64,3 +64,7 @@ def test_the_contract_holds_when_first_attempts_go_wrong(proxy, table):
     proxy.rule = first_attempt_fails
     run_contract(table)
     assert len(proxy.requests) > len(seen) * 1.3
+
+
+def test_running_out_of_memory_leaks_nothing_and_misreports_no_commit(table):
+    run_contract(table, "store_memory")

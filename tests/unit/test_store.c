@@ -323,3 +323,65 @@ TEST(store, nothing_outside_the_root_is_changed)
     REQUIRE_FAILS(store_put_if_absent(f.st, "/b", VIEW("x"), &err), ERR_USAGE, "inside");
     tear_down(&f);
 }
+
+static atomic_long allocations_until_failure;
+
+static void *failing_reallocate(void *block, size_t size_bytes)
+{
+    return --allocations_until_failure == 0 ? NULL : realloc(block, size_bytes);
+}
+
+static status write_and_read(fixture *f, store *st, const char *name, status *commit, error *err)
+{
+    byte_output *output = NULL;
+    byte_input *input = NULL;
+    arena mem = {0};
+    store_listing listing;
+    char bytes[4];
+    const byte_range ranges[] = {{0, 1, bytes}, {2, 2, bytes + 2}};
+    status rc = OK;
+
+    TRY(store_create(st, "data/file", STORE_STAGED, &output, err));
+    TRY(output->write(output, VIEW("rows"), err));
+    rc = store_finish(output, err);
+    output = NULL;
+    TRY(rc);
+    TRY(*commit = store_put_if_absent(st, name, view_of(f->location), err));
+    TRY(store_list(st, &(store_list_options){.folder = "data"}, &mem, &listing, err));
+    store_prefetch(st, "data/file", 3, 1);
+    TRY(store_open_input(st, "data/file", STORE_SIZE_UNKNOWN, &input, err));
+    TRY(input->read(input, ranges, COUNT_OF(ranges), err));
+    if (listing.count != 1 || bytes[0] != 'r' || bytes[2] != 'w' || bytes[3] != 's')
+        rc = FAIL(err, ERR_CORRUPT, "the file is not as it was written");
+done:
+    store_abort(output);
+    byte_input_close(input);
+    arena_release(&mem);
+    return rc;
+}
+
+TEST(store_memory, each_allocation_may_fail)
+{
+    fixture f;
+    set_up(&f);
+    error err;
+    for (long nth = 1; allocations_until_failure <= 0; nth++) {
+        const char *name = arena_printf(&f.mem, "log/%ld", nth);
+        store *st = NULL;
+        status commit = ERR_NO_MEMORY;
+        allocations_until_failure = nth;
+        mem_set_hooks(&(mem_hooks){failing_reallocate, free});
+        status rc = store_open(f.rt, f.location, &st, &err);
+        if (rc == OK)
+            rc = write_and_read(&f, st, name, &commit, &err);
+        store_close(st);
+        mem_set_hooks(NULL);
+
+        REQUIRE(rc == ERR_NO_MEMORY || unit_succeeded(rc, &err));
+        store_entry entry;
+        REQUIRE(store_stat(f.st, name, &entry, &err) == (commit == OK ? OK : ERR_NOT_FOUND));
+        REQUIRE_OK(store_delete(f.st, "data/file", &err));
+    }
+    REQUIRE(runtime_budget_free_bytes(f.rt) == runtime_budget_bytes(f.rt));
+    tear_down(&f);
+}
