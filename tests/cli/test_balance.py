@@ -121,8 +121,17 @@ def test_a_repair_stays_within_where_and_keeps_uncompared_columns(orders):
 
 
 def test_a_table_without_a_key_is_repaired_by_overwriting(orders):
-    orders.write("append", "a,b|1,x|1,x|2,y")
-    assert differences(orders.repaired("a,b|1,x|2,y|2,y")) == {"missing": 1, "extra": 1}
+    first, second = "1,2024-03-01", "2,2024-04-01"
+    orders.write("append", f"n,day|{first}|{first}|{second}", "--partition-by", "month(day)")
+    outcome = orders.repaired(f"n,day|{first}|{second}|{second}")
+    assert differences(outcome) == {"missing": 1, "extra": 1}
+    assert outcome["columns_only_in_table"] == ["day_month"]
+
+
+def test_no_merge_is_suggested_by_a_key_that_the_table_would_refuse(orders):
+    orders.merge("id,code|1,a", "--key", "id")
+    outcome = orders.balance("id,code|2,a", "--key", "code")
+    assert (outcome["changed_by_column"], outcome["repair"]) == ({"id": 1}, None)
 
 
 def test_the_source_is_shaped_as_the_load_shaped_it(orders):
@@ -296,6 +305,11 @@ def test_a_merge_that_would_not_balance_commits_nothing(tblctl, table_folder, wr
     refused = tblctl.json("merge", table_folder, source, "--balance", code=1)
     assert (refused["balanced"], refused["committed"], refused["version"]) == (False, False, 0)
     assert "id = 3" in tblctl("merge", table_folder, source, "--balance", code=1).stdout
+    assert tblctl.json("merge", table_folder, source, "--balance", "--snapshot", "--dry-run")[
+        "balanced"
+    ]
+    with_bad_row = [orders.file("id,n|1,1|2,2|3,3|4,x"), "--balance", "--rejects", "bad"]
+    assert "1 row rejected" in tblctl("merge", table_folder, *with_bad_row, code=1).stdout
     assert set(table_folder.rglob("*.*")) == files
     assert tblctl.json("merge", table_folder, source, "--balance", "--snapshot")["committed"]
     tblctl("balance", table_folder, source)

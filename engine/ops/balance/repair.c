@@ -93,12 +93,33 @@ static void add_shaping(command_line *command)
     }
 }
 
+/* Whether the table has a column that neither the source nor the table itself would fill. */
+static bool lacks_columns(const balance_outcome *outcome)
+{
+    const schema *table = &outcome->plan.sides[SIDE_TABLE];
+    for (size_t i = 0; i < table->count; i++)
+        if (outcome->plan.columns[i].in_source == NO_COLUMN &&
+            !field_is_computed(&table->fields[i]) && !scd2_is_layout_column(&outcome->settings, i))
+            return true;
+    return false;
+}
+
+/* A merge refuses any key but the one that the table remembers. */
+static bool uses_other_key(const balance_outcome *outcome)
+{
+    const column_list remembered = outcome->settings.key, used = outcome->plan.key;
+    for (size_t i = 0; i < remembered.count; i++)
+        if (remembered.count != used.count || !column_list_has(used, remembered.indexes[i]))
+            return true;
+    return false;
+}
+
 static void add_merge_options(command_line *command)
 {
     const balance_plan *plan = &command->outcome->plan;
     const balance_findings *found = &command->outcome->found;
     add_columns(command, "--key", NULL, &plan->layout, plan->key);
-    if (plan->only_in_table.count || command->outcome->options->except)
+    if (lacks_columns(command->outcome))
         add_columns(command, "--columns", NULL, &plan->layout, plan->compared);
     if (found->duplicate_keys_in[SIDE_TABLE])
         add_word(command, "--repair");
@@ -118,10 +139,9 @@ static bool can_repair(const balance_outcome *outcome)
                              found->counts[DIFFERENCE_DUPLICATE];
     const bool is_about_the_past =
         outcome->source_is_past || options->version.is_set || options->timestamp || options->as_was;
-    const bool would_lose_columns =
-        outcome->plan.key.count == 0 && outcome->plan.only_in_table.count;
-    return rows_differ && !is_about_the_past && !would_lose_columns && outcome->source &&
-           !outcome->source->ready && found->rows[SIDE_SOURCE] &&
+    const bool would_lose_columns = outcome->plan.key.count == 0 && lacks_columns(outcome);
+    return rows_differ && !is_about_the_past && !would_lose_columns && !uses_other_key(outcome) &&
+           outcome->source && !outcome->source->ready && found->rows[SIDE_SOURCE] &&
            !found->duplicate_keys_in[SIDE_SOURCE] && !found->counts[DIFFERENCE_NULL_KEY];
 }
 
