@@ -305,9 +305,7 @@ def test_a_merge_that_would_not_balance_commits_nothing(tblctl, table_folder, wr
     refused = tblctl.json("merge", table_folder, source, "--balance", code=1)
     assert (refused["balanced"], refused["committed"], refused["version"]) == (False, False, 0)
     assert "id = 3" in tblctl("merge", table_folder, source, "--balance", code=1).stdout
-    assert tblctl.json("merge", table_folder, source, "--balance", "--snapshot", "--dry-run")[
-        "balanced"
-    ]
+    assert "writes none" in tblctl.fails(2, "merge", table_folder, source, "--balance", "--dry-run")
     with_bad_row = [orders.file("id,n|1,1|2,2|3,3|4,x"), "--balance", "--rejects", "bad"]
     assert "1 row rejected" in tblctl("merge", table_folder, *with_bad_row, code=1).stdout
     assert set(table_folder.rglob("*.*")) == files

@@ -134,6 +134,10 @@ static status check_combinations(write_verb verb, const tbl_write_options *o, er
          "--scope says which rows a snapshot covers, so it needs --snapshot"},
         {o->max_delete && !o->snapshot && !o->delete_when,
          "--max-delete needs --snapshot or --delete-when"},
+        {o->balance && o->dry_run,
+         "--balance reads the files that the merge writes, and --dry-run writes none; drop one"},
+        {o->balance && o->incremental, "--balance needs the whole source, and --incremental leaves "
+                                       "old rows out; run `tblctl balance` afterwards"},
         {o->overlap && !o->incremental, "--overlap needs --incremental COL"},
         {o->incremental && (o->snapshot || verb == WRITE_OVERWRITE),
          "--incremental leaves old rows out, and this write would then delete them; drop it, or "
