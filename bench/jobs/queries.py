@@ -14,13 +14,12 @@ BY_CUSTOMER = """
 BACKORDERS = """
     SELECT a.SalespersonPersonID, count(*), max(b.ExpectedDeliveryDate)
     FROM t a JOIN t b ON a.BackorderOrderID = b.OrderID GROUP BY 1"""
-DAILY_JOB = {
-    "name": "daily",
-    "sources": {"o": {"table": "orders", "processing": "changes"}},
-    "sql": """SELECT SalespersonPersonID, OrderDate, count(*) AS orders, count(Comments) AS notes,
-                     max(ExpectedDeliveryDate) AS last_due FROM o GROUP BY 1, 2""",
-    "target": {"table": "table", "mode": "merge", "key": ["SalespersonPersonID", "OrderDate"]},
-}
+DAILY_ORDERS = """
+    SELECT SalespersonPersonID AS owner, OrderDate, count(*) AS orders, count(Comments) AS notes,
+           max(ExpectedDeliveryDate) AS last_due FROM o GROUP BY 1, 2"""
+DAILY_BY_REGION = """
+    SELECT c.Region AS owner, OrderDate, count(DISTINCT CustomerID) AS customers,
+           max(ExpectedDeliveryDate) AS last_due FROM o JOIN c USING (CustomerID) GROUP BY 1, 2"""
 
 
 def query_job(name: str, title: str, query: str) -> Job:
@@ -39,29 +38,39 @@ def query_job(name: str, title: str, query: str) -> Job:
     return Job(name, title, contenders)
 
 
-def build_stale_target(bench: Bench, table: Path) -> None:
+def build_stale_target(bench: Bench, table: Path, query: str, sources: str) -> None:
     """Runs the job, and then changes the newest 0.1% of the orders."""
-    orders, job = table.with_name("orders"), table.with_name("job.json")
+    orders, job, customers = (table.with_name(name) for name in ("o", "job.json", "c.csv"))
     OUR_ORDERS.build(bench, orders)
-    job.write_text(json.dumps(DAILY_JOB))
+    customers.write_text("CustomerID,Region\n" + "".join(f"{n},r{n % 9}\n" for n in range(100_000)))
+    bench.tblctl("append", table.with_name("c"), customers, "--key", "CustomerID")
+    definition = {
+        "name": "daily",
+        "sources": {name: {"table": name, "processing": "changes"} for name in sources},
+        "sql": query,
+        "target": {"table": table.name, "mode": "merge", "key": ["owner", "OrderDate"]},
+    }
+    job.write_text(json.dumps(definition))
     bench.tblctl("run", job)
     delay = "ExpectedDeliveryDate = ExpectedDeliveryDate + 30"
     bench.tblctl("update", orders, "--set", delay, "--where", f"OrderID >= {bench.rows * 0.999}")
 
 
-def job_run(name: str, goal: float | None, *options: str) -> Contender:
-    def run(bench: Bench, table: Path) -> Measurement:
-        return bench.tblctl("run", table.with_name("job.json"), *options)
+def incremental_job(name: str, title: str, query: str, sources: str) -> Job:
+    start = Start(name, lambda bench, table: build_stale_target(bench, table, query, sources))
 
-    return Contender(name, run, digest, Start("stale-job", build_stale_target), goal)
+    def contender(label: str, goal: float | None, *options: str) -> Contender:
+        def run(bench: Bench, table: Path) -> Measurement:
+            return bench.tblctl("run", table.with_name("job.json"), *options)
+
+        return Contender(label, run, digest, start, goal)
+
+    return Job(name, title, [contender("tblctl", None), contender("tblctl --full", 10, "--full")])
 
 
 JOBS = [
     query_job("group", "group by 100,000 customers", BY_CUSTOMER),
     query_job("join", "self-join, grouped", BACKORDERS),
-    Job(
-        "incremental",
-        "job after a change to 0.1% of the rows",
-        [job_run("tblctl", None), job_run("tblctl --full", 10, "--full")],
-    ),
+    incremental_job("job-group", "grouping job, 0.1% changed", DAILY_ORDERS, "o"),
+    incremental_job("job-join", "joining job, 0.1% changed", DAILY_BY_REGION, "oc"),
 ]

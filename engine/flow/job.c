@@ -82,7 +82,7 @@ static status run_once(job_attempt *a, bool *may_retry, report *outcome, error *
     runtime *rt = a->q->rt;
     const int64_t start_us = runtime_elapsed_us(rt);
     store *st;
-    write_result result;
+    write_result result = {0};
     CHECK(query_open_store(a->q, a->job->target, &st));
     CHECK(commit_job(a, st, &result, err));
     *may_retry = false;

@@ -124,9 +124,11 @@ static range range_of_function(pruner *p, const expression *e)
         return UNKNOWN_RANGE;
 
     range r = moving_range;
-    r.has_min = r.has_min && compute(p, e, inputs, &r.min) && !r.min.is_null;
+    if (r.has_min && (!compute(p, e, inputs, &r.min) || r.min.is_null))
+        return UNKNOWN_RANGE;
     inputs[moving] = moving_range.max;
-    r.has_max = r.has_max && compute(p, e, inputs, &r.max) && !r.max.is_null;
+    if (r.has_max && (!compute(p, e, inputs, &r.max) || r.max.is_null))
+        return UNKNOWN_RANGE;
     return r.has_min || r.has_max ? r : UNKNOWN_RANGE;
 }
 

@@ -12,7 +12,10 @@ from support.peers import delta_arrow
 from support.random_sql import ROUNDS, comparable_rows
 
 FEEDS = {name: {"table": name, "processing": "changes"} for name in "oc"}
-TOTALS = "SELECT c.region, o.day, sum(o.amount) AS total FROM o JOIN c ON o.customer = c.id GROUP BY 1, 2"
+TOTALS = (
+    "SELECT c.region, o.day, sum(o.amount) AS total "
+    "FROM o JOIN c ON o.customer = c.id GROUP BY 1, 2"
+)
 
 
 @pytest.fixture
@@ -75,11 +78,13 @@ QUERIES = {
         ["r"],
     ),
     "anti join and union": (
-        "SELECT id FROM c ANTI JOIN o ON o.customer = c.id UNION SELECT id + 10 FROM o WHERE amount > 9",
+        "SELECT id FROM c ANTI JOIN o ON o.customer = c.id UNION SELECT id + 10 "
+        "FROM o WHERE amount > 9",
         ["id"],
     ),
     "window": (
-        """SELECT id, n FROM (SELECT id, row_number() OVER (PARTITION BY day ORDER BY amount NULLS FIRST, id) n
+        """SELECT id, n FROM (SELECT id, row_number() OVER (PARTITION BY day ORDER BY
+           amount NULLS FIRST, id) n
            FROM o) WHERE n < 3""",
         ["id"],
     ),

@@ -66,7 +66,10 @@ def test_a_row_that_fails_is_named(tblctl, write_file, expression, words):
 
 
 def test_a_guard_keeps_a_failing_row_from_its_branch(tblctl):
-    guarded = "CASE WHEN n <> 0 THEN 4 / n END, n = 0 OR 4 / n > 1, coalesce(n, 1 / 0), if(n < 9, 1, 1 / 0)"
+    guarded = (
+        "CASE WHEN n <> 0 THEN 4 / n END, n = 0 OR 4 / n > 1, "
+        "coalesce(n, 1 / 0), if(n < 9, 1, 1 / 0)"
+    )
     assert values(tblctl, f"SELECT {guarded} FROM VALUES (0), (2) v(n)") == [
         (None, True, 0, 1),
         (2, True, 2, 1),
@@ -74,7 +77,10 @@ def test_a_guard_keeps_a_failing_row_from_its_branch(tblctl):
 
 
 def test_the_session_time_zone_decides_days_and_literals(tblctl):
-    sql = "SELECT TIMESTAMP '2024-03-30 12:00' + INTERVAL 1 DAY, to_date(TIMESTAMP '2024-03-01 23:30Z')"
+    sql = (
+        "SELECT TIMESTAMP '2024-03-30 12:00' + INTERVAL 1 DAY, "
+        "to_date(TIMESTAMP '2024-03-01 23:30Z')"
+    )
     assert values(tblctl, sql, "--timezone", "Europe/Paris") == [
         ("2024-03-31T10:00:00Z", "2024-03-02")
     ]

@@ -55,7 +55,8 @@ def test_skipping_by_statistics_never_loses_a_row(small, seed):
     r = random.Random(seed)
     for _ in range(3):
         counts = [
-            f"SELECT {n} n, count(*) c FROM {r.choice('ab')} x WHERE {expression(r, ['x'], 'bool', 1)}"
+            f"SELECT {n} n, count(*) c FROM {r.choice('ab')} x "
+            f"WHERE {expression(r, ['x'], 'bool', 1)}"
             for n in range(40)
         ]
         small.agree(" UNION ALL ".join(counts))
@@ -68,13 +69,15 @@ def test_skipping_by_statistics_never_loses_a_row(small, seed):
         "SELECT k, b.id AS p, c.id AS q FROM b FULL JOIN c USING (k)",
         "SELECT count(*) FROM a, b, c WHERE a.k = b.k AND b.i = c.i",
         "SELECT count(*), sum(b.i * c.i) FROM b CROSS JOIN c",
-        "SELECT s, count(DISTINCT k), count(DISTINCT i), sum(m) AS total FROM a GROUP BY ALL HAVING total > 0",
+        "SELECT s, count(DISTINCT k), count(DISTINCT i), sum(m) AS total FROM a "
+        "GROUP BY ALL HAVING total > 0",
         "SELECT i + 1 AS j, j * 2 FROM c",
         "SELECT count(*), sum(i), min(s) FROM a WHERE id < 0",
         "SELECT x, y FROM (VALUES (1, 'a'), (2.5, NULL)) v(x, y)",
         "SELECT h, rank() OVER (ORDER BY count(*) DESC NULLS LAST) FROM a GROUP BY h",
         "SELECT id FROM (SELECT * FROM c WHERE i <> 0) WHERE 9 / i > 1",
-        "WITH p AS (SELECT k FROM c), q AS (SELECT k + 1 AS k FROM p) SELECT k FROM p JOIN q USING (k)",
+        "WITH p AS (SELECT k FROM c), q AS (SELECT k + 1 AS k FROM p) SELECT k "
+        "FROM p JOIN q USING (k)",
     ],
 )
 def test_forms_that_the_generator_does_not_make(small, sql):
@@ -98,10 +101,13 @@ def large(tmp_path_factory):
 @pytest.mark.parametrize(
     "sql",
     [
-        "SELECT count(*), count(x.s), sum(y.id), max(y.s) FROM big x FULL JOIN big y ON x.id = y.k + 30000",
+        "SELECT count(*), count(x.s), sum(y.id), max(y.s) "
+        "FROM big x FULL JOIN big y ON x.id = y.k + 30000",
         "SELECT count(*), max(x.s) FROM big x ANTI JOIN big y ON x.s = y.s AND x.id < y.id",
-        "SELECT count(*), sum(n * n), max(low) FROM (SELECT count(*) n, min(s) low FROM big GROUP BY s, k % 2)",
-        """SELECT sum(n), sum(p), sum(q) FROM (SELECT row_number() OVER (PARTITION BY k % 3 ORDER BY s, id) * id n,
+        "SELECT count(*), sum(n * n), max(low) FROM (SELECT count(*) n, min(s) low "
+        "FROM big GROUP BY s, k % 2)",
+        """SELECT sum(n), sum(p), sum(q) FROM (SELECT row_number() OVER (PARTITION BY k % 3
+           ORDER BY s, id) * id n,
            lag(k, 9000) OVER (PARTITION BY k % 3 ORDER BY s, id) p,
            lead(id, 2) OVER (PARTITION BY k % 3 ORDER BY s, id) q FROM big)""",
     ],

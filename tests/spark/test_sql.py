@@ -12,73 +12,95 @@ ROWS = """
      DATE '2024-02-29', TIMESTAMP '2024-03-31 01:30:45.123456', X'00FF10'),
     (2, ' naïve straße ', -3, -17L, -0.125D, -0.05, -1.5,
      DATE '2021-01-03', TIMESTAMP '1969-12-31 23:59:59.5', X''),
-    (3, '', 0, 0L, 1234.567D, 100.00, 0.0, DATE '2023-12-31', TIMESTAMP '2024-10-27 00:30:00Z', X'41'),
+    (3, '', 0, 0L, 1234.567D, 100.00, 0.0,
+     DATE '2023-12-31', TIMESTAMP '2024-10-27 00:30:00Z', X'41'),
     (4, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)"""
 
 # One group a test; expressions are parted by semicolons.
 EXPRESSIONS = {
     "operators": """
-        i + l; i * 2Y; i / 2; l div 3; i % 2; pmod(i, 4); -i; abs(m); i + f; m + i; m - w; m * m; w * 1.00000000000001;
-        m / 3; w / 7.1; m % 0.4; pmod(m, 0.4); m div 0.3; m * 10; m + f; i + '2'; float(i) + i; i & 5; l | 2;
-        i ^ 1; ~i; try_divide(m, i); try_add(2147483647, i); try_multiply(l, l); try_subtract(i, l);
-        try_mod(7, i); mod(f, 2); positive(i); negative(f); i <=> NULL; equal_null(i, 7); i IN (7, NULL);
+        i + l; i * 2Y; i / 2; l div 3; i % 2; pmod(i, 4); -i; abs(m); i + f; m + i; m - w;
+        m * m; w * 1.00000000000001; m / 3; w / 7.1; m % 0.4; pmod(m, 0.4); m div 0.3; m * 10;
+        m + f; i + '2'; float(i) + i; i & 5; l | 2; i ^ 1; ~i; try_divide(m, i);
+        try_add(2147483647, i); try_multiply(l, l); try_subtract(i, l); try_mod(7, i);
+        mod(f, 2); positive(i); negative(f); i <=> NULL; equal_null(i, 7); i IN (7, NULL);
         i NOT IN (l, 7); m = 12.350; w > m; i < 0.5; d > '2022-01-01'; t >= d; d + i; d - 1;
-        i BETWEEN -3 AND 0; i IS NOT DISTINCT FROM 0; (i > 0) IS NOT TRUE; CASE i WHEN 7 THEN m ELSE l END;
-        coalesce(i, f); nvl(m, 0); ifnull(i, l); nvl2(s, 1, 2.5); nullif(i, 0); nullifzero(i); zeroifnull(m);
-        isnan(f); nanvl(double('NaN'), f); greatest(i, l, 1); least(s, 'a'); if(i > 0, d, t); isnotnull(s);
-        double('NaN') > f; -9223372036854775808 + abs(i); 1e2; .5; 'a\\tb' 'c'; r'a\\b'; "quoted"; '\\u00e9'""",
+        i BETWEEN -3 AND 0; i IS NOT DISTINCT FROM 0; (i > 0) IS NOT TRUE;
+        CASE i WHEN 7 THEN m ELSE l END; coalesce(i, f); nvl(m, 0); ifnull(i, l);
+        nvl2(s, 1, 2.5); nullif(i, 0); nullifzero(i); zeroifnull(m); isnan(f);
+        nanvl(double('NaN'), f); greatest(i, l, 1); least(s, 'a'); if(i > 0, d, t);
+        isnotnull(s); double('NaN') > f; -9223372036854775808 + abs(i); 1e2; .5; 'a\\tb' 'c';
+        r'a\\b'; "quoted"; '\\u00e9'""",
     "casts": """
-        int(f); bigint(m); boolean(i); CAST(f AS DECIMAL(9,2)); string(t); date(t); timestamp(d); string(f * 1e9);
-        TRY_CAST(s AS INT); TRY_CAST(l AS INT); m::DOUBLE; CAST(t AS BIGINT); CAST(t AS TIMESTAMP_NTZ);
-        smallint(i); tinyint(i); hex(binary(s)); CAST(' 12 ' AS INT); CAST('2024-3-1' AS DATE)""",
+        int(f); bigint(m); boolean(i); CAST(f AS DECIMAL(9,2)); string(t); date(t);
+        timestamp(d); string(f * 1e9); TRY_CAST(s AS INT); TRY_CAST(l AS INT); m::DOUBLE;
+        CAST(t AS BIGINT); CAST(t AS TIMESTAMP_NTZ); smallint(i); tinyint(i); hex(binary(s));
+        CAST(' 12 ' AS INT); CAST('2024-3-1' AS DATE)""",
     "strings": """
-        length(s); len(y); octet_length(s); bit_length(s); upper(s); lower(s); initcap(s); substring(s, i);
-        substring(s, i, 4); substr(s, -30, 20); substring(s FROM 2 FOR 3); left(s, i); right(s, i); trim(s);
-        ltrim(s); rtrim(s); trim(BOTH 'Hd' FROM s); trim(LEADING ' n' FROM s); btrim(s, 'dl '); lpad(s, 20, 'é*');
-        rpad(s, i); repeat(s, i); space(abs(i)); reverse(s); concat(s, i, d); s || '!'; concat_ws('-', s, NULL, i);
-        replace(s, 'l'); replace(s, 'e', 'EE'); translate(s, 'loï', 'Lé'); instr(s, 'e'); locate('e', s, 3);
-        position('o' IN s); contains(s, 'wide'); startswith(s, 'H'); endswith(s, ' '); overlay(s, '_', 2, 3);
-        substring_index(s, ' ', 2); substring_index(s, 'e', -1); split_part(s, ' ', 2); split_part(s, ' ', -1);
-        find_in_set('Hello', s); ascii(s); chr(65 + i); levenshtein(s, 'naive'); s LIKE '%_e%'; s ILIKE 'hello%';
-        s LIKE '%!%' ESCAPE '!'; s RLIKE '\\\\bw\\\\w+'; regexp_extract(s, '(\\\\w+), (\\\\w+)', 2);
-        regexp_extract_all(s, '([a-z])e'); regexp_replace(s, '(l+)(o?)', '<$2$1>'); regexp_replace(s, 'x*', '-');
-        regexp_count(s, 'l'); regexp_instr(s, 'e'); regexp_substr(s, 'w.'); split(s, '[ ,]'); split(s, 'e', 2);
-        split(s, ''); hex(l); hex(s); hex(unhex('ABC')); bin(i); base64(y); base64(binary(repeat(s, 5)));
-        hex(unbase64('AP8Q')); decode(encode(s, 'UTF-8'), 'UTF-8'); format_number(w, 2); format_number(f, 1)""",
+        length(s); len(y); octet_length(s); bit_length(s); upper(s); lower(s); initcap(s);
+        substring(s, i); substring(s, i, 4); substr(s, -30, 20); substring(s FROM 2 FOR 3);
+        left(s, i); right(s, i); trim(s); ltrim(s); rtrim(s); trim(BOTH 'Hd' FROM s);
+        trim(LEADING ' n' FROM s); btrim(s, 'dl '); lpad(s, 20, 'é*'); rpad(s, i); repeat(s, i);
+        space(abs(i)); reverse(s); concat(s, i, d); s || '!'; concat_ws('-', s, NULL, i);
+        replace(s, 'l'); replace(s, 'e', 'EE'); translate(s, 'loï', 'Lé'); instr(s, 'e');
+        locate('e', s, 3); position('o' IN s); contains(s, 'wide'); startswith(s, 'H');
+        endswith(s, ' '); overlay(s, '_', 2, 3); substring_index(s, ' ', 2);
+        substring_index(s, 'e', -1); split_part(s, ' ', 2); split_part(s, ' ', -1);
+        find_in_set('Hello', s); ascii(s); chr(65 + i); levenshtein(s, 'naive'); s LIKE '%_e%';
+        s ILIKE 'hello%'; s LIKE '%!%' ESCAPE '!'; s RLIKE '\\\\bw\\\\w+';
+        regexp_extract(s, '(\\\\w+), (\\\\w+)', 2); regexp_extract_all(s, '([a-z])e');
+        regexp_replace(s, '(l+)(o?)', '<$2$1>'); regexp_replace(s, 'x*', '-');
+        regexp_count(s, 'l'); regexp_instr(s, 'e'); regexp_substr(s, 'w.'); split(s, '[ ,]');
+        split(s, 'e', 2); split(s, ''); hex(l); hex(s); hex(unhex('ABC')); bin(i); base64(y);
+        base64(binary(repeat(s, 5))); hex(unbase64('AP8Q'));
+        decode(encode(s, 'UTF-8'), 'UTF-8'); format_number(w, 2); format_number(f, 1)""",
     "maths": """
-        round(m, 1); round(m); round(w, -2); round(f, 2); round(l, -1); bround(f); bround(m, 1); floor(m); ceil(w);
-        floor(f); ceiling(i); floor(m, 1); ceil(i, -1); sign(m); rint(f); sqrt(i); factorial(i); shiftleft(i, 30);
-        shiftright(l, 2); shiftrightunsigned(i, 1); bit_count(l); pow(i, 2); pi(); e();
+        round(m, 1); round(m); round(w, -2); round(f, 2); round(l, -1); bround(f); bround(m, 1);
+        floor(m); ceil(w); floor(f); ceiling(i); floor(m, 1); ceil(i, -1); sign(m); rint(f);
+        sqrt(i); factorial(i); shiftleft(i, 30); shiftright(l, 2); shiftrightunsigned(i, 1);
+        bit_count(l); pow(i, 2); pi(); e();
         round(cbrt(f) + exp(i) + expm1(i) + hypot(i, f) + atan2(i, f) + degrees(f) + radians(f), 9);
         round(sin(f) + cos(f) + tan(f) + cot(f) + atan(f) + tanh(f) + sinh(i) + cosh(i), 9);
-        round(asin(i / 9) + acos(i / 8), 9); round(ln(f) + log10(f) + log2(f) + log(3, f), 9); round(log1p(i), 9)""",
+        round(asin(i / 9) + acos(i / 8), 9); round(ln(f) + log10(f) + log2(f) + log(3, f), 9);
+        round(log1p(i), 9)""",
     "dates": """
-        year(d); quarter(t); month(d); day(t); dayofweek(d); weekday(d); dayofyear(d); weekofyear(d); hour(t);
-        minute(t); second(t); extract(SECOND FROM t); extract(YEAROFWEEK FROM d); date_part('doy', t);
-        trunc(d, 'MM'); trunc(d, 'week'); trunc(d, 'quarter'); date_trunc('MONTH', t); date_trunc('hour', t);
-        date_trunc('year', d); date_add(d, i); date_sub(d, 1); datediff(d, t); add_months(d, 12); last_day(d);
-        next_day(d, 'Sun'); months_between(d, t); timestampadd(MONTH, i, t); timestampadd(DAY, 1, t);
-        dateadd(HOUR, i, t); timestampdiff(MONTH, t, d); datediff(MINUTE, d, t); t + INTERVAL 1 DAY;
-        t - INTERVAL '90' MINUTE; d + INTERVAL 1 YEAR; d - INTERVAL '2 days'; d + INTERVAL 3 HOURS;
-        make_date(2024, 2, 10 + i); make_timestamp(2024, 1, 2, 3, 4, 5.5); make_timestamp_ntz(2024, 1, 2, 3, 4, 5);
-        unix_date(d); unix_seconds(t); unix_millis(t); unix_micros(t); date_from_unix_date(i); timestamp_seconds(m);
-        timestamp_millis(l); timestamp_micros(l); unix_timestamp(t); unix_timestamp('2024-03-01 10:00:00');
-        to_unix_timestamp('01/03/24', 'dd/MM/yy'); from_unixtime(l); from_utc_timestamp(t, 'Asia/Kolkata');
-        to_utc_timestamp(t, 'America/New_York'); date_format(t, 'yyyy-MM-dd-HH'); monthname(d); dayname(d);
-        date_format(t, "EEEE d MMM yy, h:mm:ss.SSS a XXX 'o''clock' D Q Z"); to_date(t); to_date('2024-03-01');
-        to_date('1 march 2024', 'd MMMM yyyy'); to_date('20240301', 'yyyyMMdd'); to_timestamp('2024-03-01 09:30');
-        to_timestamp('2024-03-01 12:05 AM +02:00', 'yyyy-MM-dd hh:mm a XXX'); try_to_timestamp(s, 'yyyy');
-        try_to_timestamp('30/02/2024', 'dd/MM/yyyy'); to_timestamp_ntz('2024-03-01 09.5', 'yyyy-MM-dd HH.SSS')""",
+        year(d); quarter(t); month(d); day(t); dayofweek(d); weekday(d); dayofyear(d);
+        weekofyear(d); hour(t); minute(t); second(t); extract(SECOND FROM t);
+        extract(YEAROFWEEK FROM d); date_part('doy', t); trunc(d, 'MM'); trunc(d, 'week');
+        trunc(d, 'quarter'); date_trunc('MONTH', t); date_trunc('hour', t);
+        date_trunc('year', d); date_add(d, i); date_sub(d, 1); datediff(d, t);
+        add_months(d, 12); last_day(d); next_day(d, 'Sun'); months_between(d, t);
+        timestampadd(MONTH, i, t); timestampadd(DAY, 1, t); dateadd(HOUR, i, t);
+        timestampdiff(MONTH, t, d); datediff(MINUTE, d, t); t + INTERVAL 1 DAY;
+        t - INTERVAL '90' MINUTE; d + INTERVAL 1 YEAR; d - INTERVAL '2 days';
+        d + INTERVAL 3 HOURS; make_date(2024, 2, 10 + i); make_timestamp(2024, 1, 2, 3, 4, 5.5);
+        make_timestamp_ntz(2024, 1, 2, 3, 4, 5); unix_date(d); unix_seconds(t); unix_millis(t);
+        unix_micros(t); date_from_unix_date(i); timestamp_seconds(m); timestamp_millis(l);
+        timestamp_micros(l); unix_timestamp(t); unix_timestamp('2024-03-01 10:00:00');
+        to_unix_timestamp('01/03/24', 'dd/MM/yy'); from_unixtime(l);
+        from_utc_timestamp(t, 'Asia/Kolkata'); to_utc_timestamp(t, 'America/New_York');
+        date_format(t, 'yyyy-MM-dd-HH'); monthname(d); dayname(d);
+        date_format(t, "EEEE d MMM yy, h:mm:ss.SSS a XXX 'o''clock' D Q Z"); to_date(t);
+        to_date('2024-03-01'); to_date('1 march 2024', 'd MMMM yyyy');
+        to_date('20240301', 'yyyyMMdd'); to_timestamp('2024-03-01 09:30');
+        to_timestamp('2024-03-01 12:05 AM +02:00', 'yyyy-MM-dd hh:mm a XXX');
+        try_to_timestamp(s, 'yyyy'); try_to_timestamp('30/02/2024', 'dd/MM/yyyy');
+        to_timestamp_ntz('2024-03-01 09.5', 'yyyy-MM-dd HH.SSS')""",
     "hashes": """
-        md5(s); sha1(y); sha2(s, 256); sha2(s, 224); sha2(y, 512); crc32(s); hash(s); hash(i, l, f, m, w, d, t, y);
-        xxhash64(s); xxhash64(i, l, f, m, w, d, t, y); hash(float(f), i > 0, tinyint(i));
-        xxhash64(array(i, 1), struct(s, d)); xxhash64(repeat(s, 9))""",
+        md5(s); sha1(y); sha2(s, 256); sha2(s, 224); sha2(y, 512); crc32(s); hash(s);
+        hash(i, l, f, m, w, d, t, y); xxhash64(s); xxhash64(i, l, f, m, w, d, t, y);
+        hash(float(f), i > 0, tinyint(i)); xxhash64(array(i, 1), struct(s, d));
+        xxhash64(repeat(s, 9))""",
     "nested": """
-        array(i, l); array(i, 2)[0]; get(array(1), i); element_at(array(1, i), -1); try_element_at(array(1), 2);
-        map('a', i, 'b', 2)['a']; size(split(s, ' ')); array_contains(array(i, 1), 7); array_position(array(1, i), 7);
-        map_keys(map(1, s)); map_values(map(1, s)); map_contains_key(map(7, 1), i); array_min(array(i, 1));
-        array_max(array(s, 'a')); array_join(split(s, ' '), '+'); named_struct('p', i, 'q', s).q; struct(i, s);
-        to_json(array(i, 1)); (i, s) = (7, 'x'); array(i) < array(1)""",
+        array(i, l); array(i, 2)[0]; get(array(1), i); element_at(array(1, i), -1);
+        try_element_at(array(1), 2); map('a', i, 'b', 2)['a']; size(split(s, ' '));
+        array_contains(array(i, 1), 7); array_position(array(1, i), 7); map_keys(map(1, s));
+        map_values(map(1, s)); map_contains_key(map(7, 1), i); array_min(array(i, 1));
+        array_max(array(s, 'a')); array_join(split(s, ' '), '+');
+        named_struct('p', i, 'q', s).q; struct(i, s); to_json(array(i, 1));
+        get_json_object('{"a": [1, {"b": "x y"}]}', '$.a');
+        get_json_object('{"a": [1, {"b": "x"}]}', "$['a'][1].b"); get_json_object(s, '$.a');
+        get_json_object('{"a": null}', '$.a'); (i, s) = (7, 'x'); array(i) < array(1)""",
 }
 
 

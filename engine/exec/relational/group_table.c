@@ -183,7 +183,7 @@ typedef struct {
     size_t stride;
     const uint32_t *groups;
     const vector *input;
-    size_t rows;
+    size_t first, end;
 } update;
 
 static inline value *state_at(const update *u, size_t row)
@@ -193,7 +193,7 @@ static inline value *state_at(const update *u, size_t row)
 
 static void update_counts(update u, bool is_partial)
 {
-    for (size_t row = 0; row < u.rows; row++)
+    for (size_t row = u.first; row < u.end; row++)
         state_at(&u, row)->integer +=
             is_partial ? vector_integer(u.input, row) : !u.input || !vector_is_null(u.input, row);
 }
@@ -203,7 +203,7 @@ static bool update_sums(update u)
 {
     const type_kind kind = u.input->kind;
     bool overflows = false;
-    for (size_t row = 0; row < u.rows; row++) {
+    for (size_t row = u.first; row < u.end; row++) {
         value *sum = state_at(&u, row);
         sum->is_null &= vector_is_null(u.input, row);
         if (kind == TYPE_DOUBLE)
@@ -221,7 +221,7 @@ static bool update_extremes(update u, int direction, arena *text)
 {
     const type_kind kind = u.input->kind;
     const bool is_integer = kind_is_integer(kind) || kind_is_temporal(kind);
-    for (size_t row = 0; row < u.rows; row++) {
+    for (size_t row = u.first; row < u.end; row++) {
         if (vector_is_null(u.input, row))
             continue;
         value *best = state_at(&u, row);
@@ -246,20 +246,45 @@ static status fail_sum(error *err)
     return FAIL(err, ERR_DATA, "a sum needs more than 38 digits; CAST its values to DOUBLE");
 }
 
-static status update_states(group_table *table, const batch *rows, const uint32_t *groups,
-                            bool is_partial, error *err)
+static status update_run(group_table *table, const batch *rows, const uint32_t *groups,
+                         size_t first, size_t end, bool is_partial, error *err)
 {
     for (size_t a = 0; a < aggregate_count(table); a++) {
         const aggregate_kind kind = table->aggregates[a].kind;
         const size_t column = is_partial ? table->key_count + a : table->aggregates[a].column;
-        const update u = {table->states + a, aggregate_count(table), groups,
-                          column == NO_COLUMN ? NULL : rows->columns[column], rows->rows};
+        const update u = {table->states + a,
+                          aggregate_count(table),
+                          groups,
+                          column == NO_COLUMN ? NULL : rows->columns[column],
+                          first,
+                          end};
         if (kind == AGGREGATE_COUNT || !u.input)
             update_counts(u, is_partial && u.input);
         else if (kind == AGGREGATE_SUM)
             CHECK(update_sums(u) ? OK : fail_sum(err));
         else
             CHECK_ALLOC(update_extremes(u, kind == AGGREGATE_MAX ? 1 : -1, &table->text));
+    }
+    return OK;
+}
+
+/* A short run at a time, so that its states are fetched together and stay cached for every
+ * aggregate. */
+static status update_states(group_table *table, const batch *rows, const uint32_t *groups,
+                            bool is_partial, error *err)
+{
+    enum {
+        RUN_ROWS = 128,
+        CACHED_GROUPS = 2048
+    };
+    const size_t stride = aggregate_count(table);
+    for (size_t first = 0; first < rows->rows && stride; first += RUN_ROWS) {
+        const size_t end = MIN(first + RUN_ROWS, rows->rows);
+        for (size_t row = first; row < end && table->keys.rows > CACHED_GROUPS; row++) {
+            __builtin_prefetch(&table->states[groups[row] * stride], 1);
+            __builtin_prefetch(&table->states[groups[row] * stride + stride - 1].integer, 1);
+        }
+        CHECK(update_run(table, rows, groups, first, end, is_partial, err));
     }
     return OK;
 }
@@ -289,7 +314,7 @@ status group_table_add(group_table *table, const batch *rows, bool is_partial, e
         rc = find_groups_by_entry(table, &keys, combinations, groups, err);
     else
         rc = find_groups(table, &keys, groups, err);
-    if (rc == OK && rows->rows)
+    if (rc == OK)
         rc = update_states(table, rows, groups, is_partial, err);
     mem_free(groups);
     return rc;

@@ -110,7 +110,8 @@ static status read_location(job_reader *r, const char **out)
     const char *given;
     CHECK(read_text(r, &given));
     CHECK(location_of_table(r->mem, r->warehouse, given, out, r->err));
-    if (strcmp(*out, given) == 0 && given[0] != '/' && !location_is_url(given))
+    const bool is_relative = strcmp(*out, given) == 0 && given[0] != '/' && !location_is_url(given);
+    if (is_relative && strcmp(r->folder, ".") != 0)
         READER_ALLOC(r, *out = location_join(r->mem, r->folder, given));
     return OK;
 }

@@ -219,7 +219,7 @@ static status store_rejects(job_attempt *a, const plan *bad)
     source_spec source = {0};
     const write_request request = {WRITE_APPEND, &options, &source, .allow_missing_columns = true,
                                    .skip_known_rows = true};
-    write_result result;
+    write_result result = {0};
     store *st;
     CHECK(plan_rejects(a, &bad));
     CHECK(plan_open(q, bad, NULL, &source.ready));

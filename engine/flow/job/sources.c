@@ -70,7 +70,8 @@ static int64_t hash_columns(int64_t hash, const schema *columns)
     for (size_t i = 0; i < columns->count; i++) {
         const field *f = &columns->fields[i];
         hash = job_hash_text(job_hash_text(hash, f->name), f->physical_name);
-        hash = hash_columns(job_hash_text(hash, type_name(&f->type).text), &f->type.children);
+        hash ^= (int64_t)f->type.kind << 16 | f->type.precision << 8 | f->type.scale;
+        hash = hash_columns(job_hash_text(hash, NULL), &f->type.children);
     }
     return hash;
 }

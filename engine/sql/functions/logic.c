@@ -201,9 +201,11 @@ static status bind_typeof(binder *b, call_site *site, const expression **out)
     buffer_release(&text);
     if (!name)
         return FAIL_NO_MEMORY(b->err);
-    for (char *c = name; *c; c++)
-        *c = (char)(*c >= 'A' && *c <= 'Z' ? *c + ('a' - 'A') : *c);
-    return bind_literal(b, TYPE_STRING, (value){.bytes = view_of(name)}, out);
+    size_t size = 0;
+    for (const char *c = name; *c; c++)
+        if (*c != ' ')
+            name[size++] = (char)(*c >= 'A' && *c <= 'Z' ? *c + ('a' - 'A') : *c);
+    return bind_literal(b, TYPE_STRING, (value){.bytes = {name, size}}, out);
 }
 
 static status bind_conversion(binder *b, call_site *site, const expression **out)
