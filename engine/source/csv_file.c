@@ -221,8 +221,8 @@ static bool has_null_rows(const opening *o)
     const csv_file *csv = o->csv;
     const csv_dialect *d = &csv->layout.dialect;
     view tail = buffer_view(&o->tail);
-    const bool is_padded_below =
-        line_take_last(&tail).size < d->width && line_take_last(&tail).size < d->width;
+    const view last = line_take_last(&tail), before_last = line_take_last(&tail);
+    const bool is_padded_below = MAX(last.size, before_last.size) < d->width;
     return csv->tally.separator_rows > 0 && csv->tally.separator_rows == csv->tally.blank_rows &&
            !o->source->settings.has_key && !is_padded_below && !csv->is_converted &&
            !o->file->is_transcoded && d->delimiter == ',' && d->width == d->column_count &&
@@ -323,6 +323,9 @@ static status report(opening *o, error *err)
         runtime_warn(o->source->rt,
                      "%s: passed over %" PRIu64 " row(s) of empty fields (--null '' loads them)",
                      file->name, csv->tally.separator_rows);
+    if (csv->layout.has_ruler && !csv->ending.states_rows)
+        runtime_warn(o->source->rt, "%s: passed over the row of dashes below the header",
+                     file->name);
     if (csv->tally.repeated_headers)
         runtime_warn(o->source->rt,
                      "%s: passed over %" PRIu64

@@ -36,6 +36,7 @@ static status reject_record(json_reader *r, json_records *records, uint64_t line
 {
     json_converter *c = &r->converter;
     json_scanner *s = &c->scanner;
+    const char *first_problem = s->problem;
     json_records_begin(records, s);
     const bool is_object = json_peek(s) == JSON_OBJECT;
     view record = {s->start, (size_t)(s->end - s->start)};
@@ -47,8 +48,10 @@ static status reject_record(json_reader *r, json_records *records, uint64_t line
                   s->problem_offset + 1, s->problem);
         if (out->source->settings.secrets.types.count == 0)
             error_add_remedy(err, "the line is %s", view_quote(record).text);
-    } else if (!is_object || !c->problem.reason || c->bad_column >= out->file->field_count) {
-        error_set(err, ERR_DATA, "a row must be a JSON object with valid text in it");
+    } else if (!is_object) {
+        error_set(err, ERR_DATA, "a row must be a JSON object");
+    } else if (!c->problem.reason || c->bad_column >= out->file->field_count) {
+        error_set(err, ERR_DATA, "the JSON is wrong: %s", first_problem);
     } else {
         text_rows_describe(out, c->bad_column, buffer_view(&c->culprit), &c->problem, err);
     }

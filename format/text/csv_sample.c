@@ -29,6 +29,9 @@ static sampled_record summarise(const csv_sample *sample, const csv_record *r,
         .starts_empty = !cell_is_filled(&r->cells[0]),
     };
     const view text = view_trim(r->text);
+    summary.is_caption = summary.filled == 2 &&
+                         view_ends_with(view_trim(cell_view(&r->cells[0])), VIEW(":")) &&
+                         !view_ends_with(view_trim(cell_view(&r->cells[1])), VIEW(":"));
     summary.is_phrase = memchr(text.data, ' ', text.size) || memchr(text.data, ':', text.size) ||
                         view_starts_with(text, VIEW("--")) || view_starts_with(text, VIEW("=="));
     if (sample->count < SAMPLE_TOP_RECORDS)
@@ -182,6 +185,14 @@ static status judge_row(csv_sample *sample, size_t index, row_verdict *out, erro
     return OK;
 }
 
+static bool is_above_blank(const csv_sample *sample, size_t index)
+{
+    while (++index < MIN(sample->count, (size_t)SAMPLE_TOP_RECORDS))
+        if (sample->records[index].follows_blank)
+            return true;
+    return false;
+}
+
 /* The first of the fullest records: titles have fewer values, and so may rows. */
 static size_t find_fullest(const csv_sample *sample)
 {
@@ -190,7 +201,8 @@ static size_t find_fullest(const csv_sample *sample)
         const sampled_record *r = &sample->records[i];
         /* An index column has no name. */
         const size_t filled = r->filled + (r->starts_empty && r->filled + 1 == r->fields);
-        const bool is_remark = r->is_comment && r->filled < sample->width;
+        const bool is_remark = (r->is_comment && r->filled < sample->width) ||
+                               (r->is_caption && is_above_blank(sample, i));
         if (filled > most && !is_remark &&
             (r->fields == sample->width || r->filled == sample->width)) {
             fullest = i;
@@ -218,7 +230,8 @@ static bool is_title(const csv_sample *sample, size_t index, size_t fullest)
         is_set_apart |= sample->records[i].follows_blank;
     if (r->known_names == r->filled)
         return false;
-    if (r->is_comment || (is_set_apart && r->filled < sample->records[fullest].filled))
+    if (r->is_comment ||
+        (is_set_apart && (r->is_caption || r->filled < sample->records[fullest].filled)))
         return true;
     return r->filled == 1 && fullest + 1 < sample->count && sample->regular > sample->irregular &&
            (r->is_phrase || (r->fields == sample->width && sample->width > 2));

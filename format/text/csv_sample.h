@@ -18,6 +18,7 @@ typedef struct {
     size_t fields, filled;
     size_t known_names; /* fields that name a wanted column */
     bool follows_blank, is_comment, is_faulty, starts_empty, is_phrase;
+    bool is_caption; /* such as "Exported:,2024-03-01" */
 } sampled_record;
 
 typedef struct {

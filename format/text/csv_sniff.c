@@ -12,13 +12,13 @@ static const char DELIMITERS[] = ",;\t|";
 
 /* Compared member by member. */
 typedef struct {
-    int64_t known_names, regularity, typed_cells, is_likely, width;
+    int64_t known_names, regularity, typed_bytes, is_likely, width;
 } delimiter_score;
 
 static int compare_scores(const delimiter_score *a, const delimiter_score *b)
 {
     const int64_t differences[] = {a->known_names - b->known_names, a->regularity - b->regularity,
-                                   a->typed_cells - b->typed_cells, a->is_likely - b->is_likely,
+                                   a->typed_bytes - b->typed_bytes, a->is_likely - b->is_likely,
                                    a->width - b->width};
     for (size_t i = 0; i < COUNT_OF(differences); i++)
         if (differences[i])
@@ -38,15 +38,16 @@ static status score_delimiter(csv_sample *sample, const csv_givens *givens, deli
     for (size_t i = 0; i < sample->count; i++)
         out->known_names = MAX(out->known_names, (int64_t)sample->records[i].known_names);
     /* A first line that splits counts for more than rows that do, unless it is set apart. */
-    const sampled_record *first = &sample->records[0];
-    if (first->fields > 1 && !first->is_phrase && !first->is_faulty && sample->count > 1 &&
-        !sample->records[1].follows_blank)
+    const sampled_record *first = &sample->records[0], *second = &sample->records[1];
+    if (first->fields > 1 && !first->is_faulty && sample->count > 1 && !second->follows_blank &&
+        (!first->is_phrase || first->fields == second->fields))
         out->regularity += (int64_t)sample->count;
 
     const csv_record *r;
     CHECK(csv_sample_revisit(sample, sample->count - 1, &r, err));
     for (size_t i = 0; i < r->cell_count; i++)
-        out->typed_cells += text_class_of(cell_view(&r->cells[i])) > SEEN_TEXT;
+        if (text_class_of(cell_view(&r->cells[i])) > SEEN_TEXT)
+            out->typed_bytes += r->cells[i].size;
     return OK;
 }
 
@@ -230,7 +231,7 @@ static status pass_ruler(csv_sample *sample, size_t index, bool *found, csv_layo
     *found = r->field_count == sample->records[index].fields && is_ruler(r);
     for (size_t i = 0; *found && i < r->cell_count; i++) {
         const size_t name_size = out->names[i] ? strlen(out->names[i]) : 0;
-        *found = r->cells[i].size >= MIN(name_size, (size_t)3);
+        *found = r->cells[i].size == name_size || r->cells[i].size >= 3;
         if (r->cells[i].size != name_size)
             out->dialect.padding = CSV_PADDING_BOTH;
     }
@@ -274,9 +275,8 @@ static status lay_out(csv_sample *sample, size_t index, arena *mem, csv_layout *
     if (habits.all_spaced && !sample->dialect.is_ragged)
         sample->dialect.padding = pads_both ? CSV_PADDING_BOTH : CSV_PADDING_LEADING;
 
-    bool has_ruler;
     CHECK(read_header(sample, index, mem, out, err));
-    CHECK(pass_ruler(sample, index, &has_ruler, out, err));
+    CHECK(pass_ruler(sample, index, &out->has_ruler, out, err));
     out->dialect.padding = MAX(out->dialect.padding, sample->dialect.padding);
     out->dialect.quotes_everything = habits.all_quoted && habits.rows > 0;
     out->has_row_numbers = out->has_header && !out->names[0] && header_fields > 1 &&

@@ -27,7 +27,7 @@ typedef struct {
     csv_dialect dialect;
     /* One for each of dialect.column_count; NULL where the header has none. */
     const char **names;
-    bool has_header;
+    bool has_header, has_ruler;
     /* The first column has no name and counts the rows, as pandas and R write by default. */
     bool has_row_numbers;
     uint64_t header_line;

@@ -87,8 +87,8 @@ static drawing find_drawing(view text)
         if (is_ruler(line) && view_trim(above).size > 0 && style_below_header(above, line))
             return (drawing){style_below_header(above, line), line,
                              (size_t)(above.data - text.data)};
-        /* Beyond a delimited line, a ruler is part of some value. */
-        if (memchr(line.data, '"', line.size) && memchr(line.data, ',', line.size) && i > 0)
+        /* After an open quote, a ruler is part of some value. */
+        if (count_glyphs(line, "\"") % 2)
             break;
         above = line;
     }

@@ -218,6 +218,25 @@ def test_rows_of_empty_fields_are_data_only_in_plain_files(load, text, options, 
     assert len(load(text, *options)) == rows
 
 
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("First name;Price, net\nAnn;1,5\n", [["Ann", 1.5]]),
+        ("id,tags\n1,a|b|c\n2,d|e|f\n", [[1, "a|b|c"], [2, "d|e|f"]]),
+        ("Report\nMade:,2024-03-01\n\nid,name\n1,a\n", [[1, "a"]]),
+        ('text\n"x\n| a |\n|---|\n| 1 |"\n', [["x\n| a |\n|---|\n| 1 |"]]),
+        ("#id,name\n#1,a\n", [["#1", "a"]]),
+        ('id\tquote\n1\t"Hi" she said\n', [[1, '"Hi" she said']]),
+        ("id\tpath\n1\tC:\\temp\\new\n2\t\\N\n", [[1, "C:\\temp\\new"], [2, None]]),
+        (" id | name \n----+------\n  1 | a|b\n(1 row)\n\n", [[1, "a|b"]]),
+        ("id  name\n--- -------\n  1 Ann Lee\n\n(1 rows affected)\n", [[1, "Ann Lee"]]),
+        ("id ,name \n---,-----\n  1,NULL \n\n(1 rows affected)\n", [[1, None]]),
+    ],
+)
+def test_misleading_beginnings(load, text, rows):
+    assert load(text) == rows
+
+
 def test_years_and_dates_can_be_names(tblctl):
     for header in ["country,2020,2021", "country,2024-01-01,2024-01-02"]:
         found = tblctl.json("describe", "-", stdin=f"{header}\nFR,1,2\n")

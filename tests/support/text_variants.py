@@ -6,7 +6,7 @@ import io
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, timedelta, timezone
 
 import openpyxl
 import pyarrow as pa
@@ -76,7 +76,7 @@ def formatted(day, time):
 
 def at_offset(minutes, pattern):
     zone = timezone(timedelta(minutes=minutes))
-    return lambda v: v.replace(tzinfo=timezone.utc).astimezone(zone).strftime(pattern)
+    return lambda v: v.replace(tzinfo=UTC).astimezone(zone).strftime(pattern)
 
 
 def escaped_dump(null):
