@@ -77,7 +77,10 @@ static void release(edit_job *job)
     for (size_t i = 0; job->files && i < job->options->target_count; i++)
         file_splice_free(job->files[i].splice);
     for (size_t i = 0; job->notes && i < file_parts_count(job->parts); i++)
-        arena_release(&job->notes[i].mem);
+        for (change_note *note = job->notes[i].first, *next; note; note = next) {
+            next = note->next;
+            mem_free(note);
+        }
     for (unsigned i = 0; job->encoders && i < runtime_threads(job->rt); i++)
         if (job->encoders[i])
             parquet_encoder_free(job->encoders[i]);

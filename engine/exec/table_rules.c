@@ -61,6 +61,31 @@ void table_rules_mark_columns(const table_rules *rules, bool *used)
         }
 }
 
+status table_rules_null_empty_partitions(const table_rules *rules, size_t column, vector **values,
+                                         error *err)
+{
+    const vector *v = *values;
+    if (!column_list_has(transaction_table(rules->txn)->partition_columns, column) || !v ||
+        !kind_is_bytes(v->kind) || rules->set.columns.fields[column].not_null)
+        return OK;
+    uint32_t *rows = mem_alloc(v->length, sizeof *rows);
+    CHECK_ALLOC(rows);
+    bool has_empty = false;
+    for (uint32_t row = 0; row < v->length; row++) {
+        const bool is_empty = !vector_is_null(v, row) && vector_bytes(v, row).size == 0;
+        rows[row] = is_empty ? NO_ROW : row;
+        has_empty |= is_empty;
+    }
+    vector *stored = NULL;
+    const status rc = has_empty ? vector_take(v, rows, v->length, &stored, err) : OK;
+    if (stored) {
+        vector_release(*values);
+        *values = stored;
+    }
+    mem_free(rows);
+    return rc;
+}
+
 /* The values that a rule reads in one row: "a = 1, b = 'x'". */
 static quoted describe_inputs(const table_rule *rule, const violations *found, size_t row)
 {
@@ -203,6 +228,9 @@ status table_rules_apply_to_updates(const table_rules *rules, batch *rows, const
 {
     const rule_set *set = &rules->set;
     violations found = {&set->columns, rows};
+    for (size_t i = 0; i < set->columns.count; i++)
+        if (assigned[i])
+            CHECK(table_rules_null_empty_partitions(rules, i, &rows->columns[i], err));
     for (size_t i = 0; i < set->columns.count; i++) {
         const table_rule *generator = set->of_column[i].generator;
         if (!generator || !(assigned[i] || reads_any(generator, assigned, set->columns.count)))

@@ -72,3 +72,15 @@ def test_the_compression_property_is_honoured(tblctl, table_folder, write_file):
     tblctl("append", table_folder, write_file("rows.csv", "id\n1\n"), *codec)
     metadata = pq.read_metadata(file_path(table_folder, live_files(table_folder)[0]))
     assert metadata.row_group(0).column(0).compression == "SNAPPY"
+
+
+def test_an_empty_partition_value_is_compared_as_the_null_it_becomes(
+    tblctl, table_folder, write_file
+):
+    source = write_file("rows.csv", 'id,p,v\n1,"",a\n')
+    layout = ["--partition-by", "p", "--key"]
+    assert "key is NULL" in tblctl.fails(3, "merge", table_folder, source, *layout, "id, p")
+    tblctl("merge", table_folder, source, *layout, "id")
+    assert actions(table_folder, 0, "add")[0]["partitionValues"] == {"p": None}
+    assert not tblctl.json("merge", table_folder, source)["committed"]
+    assert not tblctl.json("update", table_folder, "--set", "p = ''")["committed"]

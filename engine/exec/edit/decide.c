@@ -291,19 +291,33 @@ static status store_new_values(batch_decision *d, size_t *index, error *err)
     return rc;
 }
 
-static status list_rows(const batch_decision *d, edit_verdict verdict, arena *mem,
-                        const uint32_t **out, size_t *count, error *err)
+/* Adds a note of the batch's verdicts to its part's. *out is NULL when all rows are kept. */
+static status note_verdicts(const batch_decision *d, change_note **out, error *err)
 {
-    const uint64_t base = parquet_group_first_row(d->group->part->file->parquet, d->group->group);
+    const file_part *part = d->group->part;
+    const uint64_t base = parquet_group_first_row(part->file->parquet, d->group->group);
+    size_t counts[EDIT_DELETE + 1] = {0};
     for (size_t row = 0; row < d->before->rows; row++)
-        *count += d->verdicts[row] == verdict;
-    uint32_t *rows = ARENA_NEW(mem, uint32_t, *count);
-    CHECK_ALLOC(*out = rows);
+        counts[d->verdicts[row]]++;
+    if (counts[EDIT_KEEP] == d->before->rows)
+        return OK;
+    const size_t size_bytes =
+        sizeof(change_note) + (counts[EDIT_DELETE] + counts[EDIT_UPDATE]) * sizeof(uint32_t);
+    change_note *note = *out = mem_alloc(size_bytes, 1);
+    CHECK_ALLOC(note);
+    runtime_reserve(d->job->rt, size_bytes);
+    d->job->reserved_bytes += size_bytes;
+    uint32_t *rows = (uint32_t *)(note + 1);
+    *note = (change_note){
+        .group = d->group->group, .deleted = rows, .updated = rows + counts[EDIT_DELETE]};
     for (size_t row = 0; row < d->before->rows; row++)
-        if (d->verdicts[row] == verdict)
-            *rows++ = (uint32_t)(d->positions[row] - base);
-    runtime_reserve(d->job->rt, *count * sizeof *rows);
-    d->job->reserved_bytes += *count * sizeof *rows;
+        if (d->verdicts[row] == EDIT_DELETE)
+            note->deleted[note->deleted_count++] = (uint32_t)(d->positions[row] - base);
+        else if (d->verdicts[row] == EDIT_UPDATE)
+            note->updated[note->updated_count++] = (uint32_t)(d->positions[row] - base);
+    part_notes *notes = &d->job->notes[part->index];
+    *(notes->first ? &notes->last->next : &notes->first) = note;
+    notes->last = note;
     return OK;
 }
 
@@ -311,27 +325,20 @@ static status take_note(batch_decision *d, error *err)
 {
     edit_job *job = d->job;
     edited_file *file = &job->files[d->group->part->file_index];
-    part_notes *notes = &job->notes[d->group->part->index];
     size_t moved = 0;
     for (size_t i = 0; i < d->update_count; i++)
         if (d->fates[i] == FATE_MOVES) {
             d->verdicts[d->updates[i]] = EDIT_DELETE;
             moved++;
         }
-    if (!memchr(d->verdicts, EDIT_DELETE, d->before->rows) &&
-        !memchr(d->verdicts, EDIT_UPDATE, d->before->rows))
+    change_note *note = NULL;
+    CHECK(note_verdicts(d, &note, err));
+    if (!note)
         return OK;
-    change_note *note = ARENA_NEW(&notes->mem, change_note, 1);
-    CHECK_ALLOC(note);
-    note->group = d->group->group;
-    CHECK(list_rows(d, EDIT_DELETE, &notes->mem, &note->deleted, &note->deleted_count, err));
-    CHECK(list_rows(d, EDIT_UPDATE, &notes->mem, &note->updated, &note->updated_count, err));
     if (moved)
         CHECK(write_moved_rows(d, err));
     if (note->updated_count)
         CHECK(store_new_values(d, &note->values_index, err));
-    *(notes->first ? &notes->last->next : &notes->first) = note;
-    notes->last = note;
     job->deleted += note->deleted_count - moved;
     file->deleted += note->deleted_count;
     file->updated += note->updated_count;

@@ -19,7 +19,7 @@
 typedef struct change_note {
     struct change_note *next; /* in the order of groups and rows */
     size_t group;
-    const uint32_t *deleted, *updated; /* ascending rows of the group */
+    uint32_t *deleted, *updated; /* ascending rows of the group, in the note's own allocation */
     size_t deleted_count, updated_count;
     /* The batch in `new_values` that has a row for each updated row. With n columns in the shape,
      * column i has new values and column n + i a BOOLEAN that says where they differ from the old.
@@ -30,7 +30,6 @@ typedef struct change_note {
 
 typedef struct {
     change_note *first, *last;
-    arena mem;
 } part_notes;
 
 typedef enum {
