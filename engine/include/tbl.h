@@ -510,6 +510,28 @@ typedef struct tbl_run_options {
 TBL_API tbl_status tbl_run(tbl_context *context, const char *job_file,
                            const tbl_run_options *options, tbl_result **out, tbl_error *error);
 
+/* ---- Ingest: each file of a landing folder, exactly once ---- */
+
+typedef struct tbl_ingest_options {
+    size_t struct_size;
+    const char *pattern;
+    const char *settle;      /* default: 2s on disk, 0 on object storage */
+    const char *on_change;   /* fail (the default), reload or skip */
+    const char *file_column; /* takes each row's path from the folder */
+    const char *interval;    /* between the listings of a watch */
+    bool retry_failed;
+    bool watch; /* return, with TBL_OK, only once the context is cancelled */
+} tbl_ingest_options;
+
+/* It makes any number of commits. The result sums those of a write, and adds files_loaded,
+ * files_waiting and files_failed. A file that fails gives a warning, not an error. */
+TBL_API tbl_status tbl_ingest(tbl_context *context, const char *table, const char *folder,
+                              const tbl_ingest_options *options, const tbl_source_options *source,
+                              const tbl_write_options *write, tbl_result **out, tbl_error *error);
+/* The ledger. */
+TBL_API tbl_status tbl_ingest_status(tbl_context *context, const char *table, tbl_rows **out,
+                                     tbl_error *error);
+
 #ifdef __cplusplus
 }
 #endif

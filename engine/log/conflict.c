@@ -112,6 +112,11 @@ static status conflict(int64_t version, const char *deed, error *err)
     return FAIL(err, ERR_CONFLICT, "another writer's version %" PRId64 " %s", version, deed);
 }
 
+void transaction_stay_at_next_version(transaction *txn)
+{
+    txn->must_be_next = true;
+}
+
 status transaction_check_rival(const transaction *txn, int64_t version, const action_set *rival,
                                error *err)
 {
@@ -124,6 +129,8 @@ status transaction_check_rival(const transaction *txn, int64_t version, const ac
     /* New rules were checked against the old rows only. */
     if (ours->protocol || (ours->metadata && !changes_only_state(read, ours->metadata)))
         return conflict(version, "came while the table's definition was being changed", err);
+    if (txn->must_be_next)
+        return conflict(version, "came first", err);
     if (shares_a_name(ours, rival))
         return conflict(version, "advanced the same transaction ID or state", err);
     CHECK(touches_read_set(txn, &rival->adds, &matters, err));

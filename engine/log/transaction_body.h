@@ -24,7 +24,7 @@ struct transaction {
     const dv_descriptor *last_dv;
     uint64_t bytes_written;
 
-    bool reads_whole_table;
+    bool reads_whole_table, must_be_next;
     file_test read_test;
     void *read_context;
 

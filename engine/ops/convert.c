@@ -2,6 +2,7 @@
 
 #include "engine/ops/write/design.h"
 #include "engine/ops/write/options.h"
+#include "engine/source/file_names.h"
 #include "engine/sql/ddl.h"
 #include "engine/store/store.h"
 #include "format/base/memory.h"
@@ -29,16 +30,6 @@ typedef struct {
     size_t file_count;
     uint64_t rows;
 } conversion;
-
-/* Markers and temporary output, as Spark and Hadoop name them. */
-static bool is_hidden(const char *path)
-{
-    for (view rest = view_of(path), name; view_split_next(&rest, '/', &name);)
-        if (name.size &&
-            (name.data[0] == '.' || (name.data[0] == '_' && !memchr(name.data, '=', name.size))))
-            return true;
-    return false;
-}
 
 static const char *unescape(view text, arena *mem)
 {
@@ -118,7 +109,7 @@ static status find_files(conversion *c, error *err)
     CHECK(store_list(st, &(store_list_options){.recursive = true}, &c->mem, &listing, err));
     CHECK_ALLOC(c->files = ARENA_NEW(&c->mem, found_file, listing.count));
     for (size_t i = 0; i < listing.count; i++)
-        if (!is_hidden(listing.entries[i].path))
+        if (!source_path_is_hidden(listing.entries[i].path))
             c->files[c->file_count++].entry = &listing.entries[i];
     if (c->file_count == 0)
         return FAIL(err, ERR_NOT_FOUND, "%s holds no Parquet files to convert", store_name(st));

@@ -22,7 +22,7 @@ struct write_session {
     const write_request *request;
     transaction_options commit;
     arena mem;
-    row_source *source;
+    row_source *source, *wrapped;
     schema hinted; /* the types that the source was opened for */
     /* Of the last attempt, to be told once. */
     uint64_t passed_over;
@@ -49,6 +49,7 @@ void write_session_free(write_session *session)
 {
     if (!session)
         return;
+    row_source_free(session->wrapped);
     row_source_free(session->source);
     arena_release(&session->mem);
     mem_free(session);
@@ -80,6 +81,8 @@ static status open_source(write_session *session, write_job *job, error *err)
     const source_spec *spec = session->request->source;
     source_hints hints;
     CHECK(prepare_source_hints(job, &hints, err));
+    row_source_free(session->wrapped);
+    session->wrapped = NULL;
     if (session->source && !source_suits(session, &hints.types)) {
         for (size_t i = 0; !spec->ready && i < spec->count; i++)
             if (strcmp(spec->locations[i], "-") == 0)
@@ -93,7 +96,11 @@ static status open_source(write_session *session, write_job *job, error *err)
         CHECK(schema_copy(&hints.types, &session->mem, &session->hinted, err));
         CHECK(source_open(job->rt, spec, &hints, &session->source, err));
     }
-    job->source = session->source;
+    if (session->request->wrap_source)
+        CHECK(session->request->wrap_source(session->request->wrap_context, session->source,
+                                            &session->wrapped, err));
+    job->source = session->wrapped ? session->wrapped : session->source;
+    job->date_format = source_date_format(session->source);
     return OK;
 }
 

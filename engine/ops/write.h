@@ -31,6 +31,11 @@ typedef struct {
     bool allow_missing_columns;
     /* An append passes over each row that the table already holds, as `unchanged`. */
     bool skip_known_rows;
+    /* Of a key's rows in different files, the later file's counts. Not with a sequence or SCD2. */
+    bool later_files_win;
+    /* Optional: gives the source to read in place of the opened one, which it may borrow. */
+    status (*wrap_source)(void *context, row_source *opened, row_source **out, error *err);
+    void *wrap_context;
 } write_request;
 
 typedef struct {

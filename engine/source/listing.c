@@ -1,11 +1,11 @@
 /* From locations to files: folders, globs and Hive-style partitions. */
+#include "engine/source/file_names.h"
 #include "engine/source/source_file.h"
 #include "engine/store/location.h"
 #include "format/base/memory.h"
 #include "format/base/utf8.h"
 #include "format/delta/partition.h"
 
-#include <fnmatch.h>
 #include <sys/stat.h>
 
 status source_add_file(opened_source *source, const char *name, source_file **out, error *err)
@@ -65,58 +65,6 @@ static status read_folder_values(opened_source *source, const char *path, source
 
 /* ---- Folders and globs ---- */
 
-/* As Spark and Hadoop have it; ~$ marks the lock file of an open workbook. */
-static bool is_hidden(const char *path)
-{
-    view rest = view_of(path), segment;
-    while (view_split_next(&rest, '/', &segment))
-        if (view_starts_with(segment, VIEW(".")) || view_starts_with(segment, VIEW("~$")) ||
-            (view_starts_with(segment, VIEW("_")) && !memchr(segment.data, '=', segment.size)))
-            return true;
-    return false;
-}
-
-static bool may_hold_data(const char *path)
-{
-    static const char *const extensions[] = {".parquet", ".pq",   ".parq", ".csv",    ".tsv",
-                                             ".tab",     ".psv",  ".txt",  ".dat",    ".json",
-                                             ".jsonl",   ".xlsx", ".xlsm", ".ndjson", ".xls"};
-    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-    if (strncasecmp(name, "readme", 6) == 0)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(extensions); i++)
-        if (source_name_has_extension(name, extensions[i]))
-            return true;
-    const char *dot = strchr(name, '.');
-    return !dot || strcmp(dot, ".gz") == 0 || strcmp(dot, ".zst") == 0;
-}
-
-typedef enum {
-    MATCHES_NOTHING,
-    MATCHES_FOLDER, /* that the file lies under */
-    MATCHES_FILE,
-} glob_match;
-
-/* Segment by segment; ** stands for any number of folders. */
-static glob_match match_glob(const char *pattern, const char *path)
-{
-    if (!*pattern)
-        return *path ? MATCHES_FOLDER : MATCHES_FILE;
-    if (!*path)
-        return MATCHES_NOTHING;
-    const size_t pattern_size = strcspn(pattern, "/"), path_size = strcspn(path, "/");
-    const char *pattern_rest = pattern + pattern_size + (pattern[pattern_size] == '/');
-    const char *path_rest = path + path_size + (path[path_size] == '/');
-    if (view_equal((view){pattern, pattern_size}, VIEW("**"))) {
-        const glob_match here = match_glob(pattern_rest, path);
-        return here != MATCHES_NOTHING ? here : match_glob(pattern, path_rest);
-    }
-    char wanted[1025] = {0}, name[1025] = {0};
-    memcpy(wanted, pattern, MIN(pattern_size, sizeof wanted - 1));
-    memcpy(name, path, MIN(path_size, sizeof name - 1));
-    return fnmatch(wanted, name, 0) == 0 ? match_glob(pattern_rest, path_rest) : MATCHES_NOTHING;
-}
-
 static status add_entry(opened_source *source, store *st, const store_entry *entry, error *err)
 {
     source_file *file;
@@ -138,26 +86,28 @@ static status add_listed(opened_source *source, store *st, const char *pattern, 
     store_list_options options = {.recursive = is_deep, .follow_links = true};
     CHECK(store_list(st, &options, &source->mem, &listing, err));
     for (size_t i = 0; i < listing.count && !options.recursive; i++) {
-        options.recursive = listing.entries[i].is_folder && !is_hidden(listing.entries[i].path) &&
-                            match_glob(pattern, listing.entries[i].path) != MATCHES_NOTHING;
+        options.recursive = listing.entries[i].is_folder &&
+                            !source_path_is_hidden(listing.entries[i].path) &&
+                            source_match_glob(pattern, listing.entries[i].path) != MATCHES_NOTHING;
         if (options.recursive)
             CHECK(store_list(st, &options, &source->mem, &listing, err));
     }
     for (size_t i = 0; i < listing.count; i++) {
         const store_entry *entry = &listing.entries[i];
         const glob_match match =
-            entry->is_folder ? MATCHES_NOTHING : match_glob(pattern, entry->path);
+            entry->is_folder ? MATCHES_NOTHING : source_match_glob(pattern, entry->path);
         /* Its folder holds replaced and deleted rows as well. */
         if (match == MATCHES_FOLDER && strstr(entry->path, "/_delta_log/"))
             return FAIL(err, ERR_USAGE, "%s holds a table, at %.*s; name the table itself",
                         store_name(st), (int)(strstr(entry->path, "/_delta_log/") - entry->path),
                         entry->path);
-        if (match == MATCHES_NOTHING || (is_hidden(entry->path) && !is_hidden(pattern)))
+        if (match == MATCHES_NOTHING ||
+            (source_path_is_hidden(entry->path) && !source_path_is_hidden(pattern)))
             continue;
         const bool is_chosen =
             source->settings.format != FORMAT_DETECT ||
             (match == MATCHES_FILE && !view_ends_with(view_of(pattern), VIEW("*")));
-        if (may_hold_data(entry->path) || is_chosen)
+        if (source_path_may_hold_data(entry->path) || is_chosen)
             CHECK(add_entry(source, st, entry, err));
         else
             runtime_warn(source->rt, "%s: passed over %s, which is not named like a data file",

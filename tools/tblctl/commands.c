@@ -23,6 +23,7 @@
     X(vacuum_command) \
     X(restore_command) \
     X(checkpoint_command) \
+    X(ingest_command) \
     X(alter_command) \
     X(convert_command) \
     X(verify_command) \

@@ -219,8 +219,8 @@ status design_remember(write_job *job, table_design *design, error *err)
                         PROPERTY_UNTRACKED, err));
     CHECK(remember_layout(job, design, err));
     CHECK(remember_sequence(job, design, err));
-    const char *date_format = job->source ? source_date_format(job->source) : NULL;
-    if (date_format && !job->settings.date_format)
-        CHECK(text_map_set(&design->properties, PROPERTY_DATE_FORMAT, date_format, &job->mem, err));
+    if (job->date_format && !job->settings.date_format)
+        CHECK(text_map_set(&design->properties, PROPERTY_DATE_FORMAT, job->date_format, &job->mem,
+                           err));
     return OK;
 }

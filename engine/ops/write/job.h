@@ -80,6 +80,7 @@ typedef struct {
     bool clears_notes;  /* of the sequence state */
 
     row_source *source;
+    const char *date_format; /* that the source settled on, or NULL */
     source_shape shape;
     size_t *shaped_column_of; /* for each column; NO_COLUMN when the source lacks it */
     uint8_t *groups;          /* for each column: its column_group, or 0 */

@@ -28,11 +28,18 @@ status plan_delete(plan *p, row_ref table_row, error *err)
         (planned_row){.key = table_row, .values = values_of(NO_ROW), .action = ACTION_DELETE}, err);
 }
 
+static int compare_precedence(const key_match *match, row_ref a, row_ref b)
+{
+    if (match->job->request->later_files_win)
+        return COMPARE(match_meta(match, a, META_FILE), match_meta(match, b, META_FILE));
+    return match_compare(match, match->job->settings.sequence, a, b);
+}
+
 static int by_sequence_then_arrival(const void *left, const void *right, void *context)
 {
     const key_match *match = context;
     const row_ref a = *(const row_ref *)left, b = *(const row_ref *)right;
-    const int order = match_compare(match, match->job->settings.sequence, a, b);
+    const int order = compare_precedence(match, a, b);
     return order ? order : COMPARE(a, b);
 }
 
@@ -60,7 +67,7 @@ status plan_order_source_rows(plan *p, row_ref leader, error *err)
     p->candidate_count = 1;
     for (size_t i = 1; i < count; i++) {
         const row_ref row = p->candidates[i], previous = p->candidates[p->candidate_count - 1];
-        if (match_compare(match, match->job->settings.sequence, row, previous) != 0)
+        if (compare_precedence(match, row, previous) != 0)
             p->candidates[p->candidate_count++] = row;
         else if (are_identical(match, row, previous))
             p->counts.duplicates++;

@@ -390,7 +390,8 @@ static status is_worth_comparing(write_job *job, bool *is_worth, error *err)
     uint64_t table_rows = 0;
     *is_worth = job->options->snapshot;
     if (*is_worth || !is_large || job->request->verb != WRITE_MERGE ||
-        job_has_unstored_sequence(job))
+        job_has_unstored_sequence(job) ||
+        (job->request->later_files_win && job->request->source->count > 1))
         return OK;
     CHECK(table_rows_count(job, NULL, true, &table_rows, err));
     *is_worth = table_rows && source_rows >= table_rows / 4;

@@ -1,0 +1,24 @@
+/* Loads each file of a landing folder exactly once. spec/ingest.md describes it. */
+#ifndef ENGINE_FLOW_INGEST_H
+#define ENGINE_FLOW_INGEST_H
+
+#include "engine/ops/report.h"
+#include "engine/ops/write.h"
+
+/* Everything here is borrowed for the call, and none of it is NULL. */
+typedef struct {
+    struct store *table;
+    const char *folder;
+    const tbl_ingest_options *options;
+    const tbl_source_options *source;
+    const tbl_write_options *write;
+} ingest_request;
+
+/* Files that fail are no error here: the report counts them in files_failed. A watch ends, with OK,
+ * when the runtime is cancelled. */
+MUST_CHECK status ingest_folder(runtime *rt, const ingest_request *request, report *out,
+                                error *err);
+/* The ledger: the latest entry of each file, in the order of their paths. */
+MUST_CHECK status ingest_status(runtime *rt, struct store *table, row_source **out, error *err);
+
+#endif
