@@ -1,11 +1,13 @@
 """SELECT against DuckDB, on tables that delta-rs wrote."""
 
+import datetime as dt
 import random
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable
 
 from support.cli import Tblctl
 from support.peers import delta_write
@@ -115,3 +117,19 @@ def large(tmp_path_factory):
 )
 def test_operators_agree_when_they_spill(large, sql):
     large.agree(sql, "--table", "big=big.parquet", "--memory", "2M", "--threads", "2")
+
+
+def test_constraints_as_delta_rs_spells_them_are_enforced(tblctl, table):
+    moment = dt.datetime(2024, 1, 2, tzinfo=dt.UTC)
+    delta_write(table, [{"Id": 1, "s": "ab", "d": moment.date(), "t": moment}])
+    checks = {
+        '"Id" BETWEEN 1 AND 5': "Id = 6",
+        "d > '2020-01-01'": "d = '2019-12-31'",
+        "t > timestamp '2020-01-01 00:00:00'": "t = '2019-12-31'",
+        "strpos(s, 'b') > 0": "s = 'a'",
+        "starts_with(s, 'a')": "s = 'b'",
+    }
+    DeltaTable(table).alter.add_constraint({f"rule{n}": text for n, text in enumerate(checks)})
+    for n, assignment in enumerate(checks.values()):
+        assert f"rule{n}" in tblctl.fails(3, "sql", f"UPDATE '{table}' SET {assignment}")
+    assert tblctl.json("sql", f"UPDATE '{table}' SET Id = 2")["updated"] == 1

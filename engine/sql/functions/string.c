@@ -411,6 +411,10 @@ const sql_function string_functions[] = {
     {"contains", "ss:b", run_contains},
     {"startswith", "ss:b", run_contains, AT_START},
     {"endswith", "ss:b", run_contains, AT_END},
+    /* As delta-rs spells them in constraints. */
+    {"strpos", "ss:i", run_locate, 0},
+    {"starts_with", "ss:b", run_contains, AT_START},
+    {"ends_with", "ss:b", run_contains, AT_END},
     {"substring_index", "ssi:s", run_substring_index},
     {"split_part", "ssi:s", run_split_part},
     {"find_in_set", "ss:i", run_find_in_set},
