@@ -1,4 +1,4 @@
-"""Every Arrow layout that pyarrow makes goes in, and comes out as the type that Delta has for it."""
+"""Every Arrow layout that pyarrow makes goes in, and comes out as its Delta type."""
 
 import datetime as dt
 import uuid

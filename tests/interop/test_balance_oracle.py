@@ -82,7 +82,8 @@ def counted_by_key(db, where="true"):
                count(*) FILTER (in_s > 1 OR in_t > 1) FROM counted""").fetchall()[0]
     changed, *by_column = db.execute(f"""
         SELECT {", ".join(f"count(*) FILTER ({test})" for test in [" OR ".join(differs), *differs])}
-        FROM s JOIN t USING (id) JOIN counted USING (id) WHERE in_s = 1 AND in_t = 1""").fetchall()[0]
+        FROM s JOIN t USING (id) JOIN counted USING (id)
+        WHERE in_s = 1 AND in_t = 1""").fetchall()[0]
     counts = dict(zip(COUNTS, [rows, table_rows, missing, extra, changed, repeated], strict=True))
     return counts | {"changed_by_column": dict(zip(VALUES, by_column, strict=True))}
 

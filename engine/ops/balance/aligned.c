@@ -148,7 +148,8 @@ static status pair_batch(void *context, const batch *rows, const batch_place *pl
     TRY(move_on(s, &p, err));
     if (p.span_count)
         s->shared->has_paired = true;
-    else if ((s->shared->rows_tried += p.found_count) > TRIAL_ROWS && !s->shared->has_paired)
+    else if (atomic_fetch_add(&s->shared->rows_tried, p.found_count) > TRIAL_ROWS &&
+             !s->shared->has_paired)
         rc = STOP;
 done:
     for (size_t i = 0; i < p.span_count; i++)
