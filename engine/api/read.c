@@ -1,4 +1,5 @@
 #include "engine/ops/read.h"
+#include "engine/ops/mask.h"
 
 #include "engine/api/call.h"
 #include "engine/exec/scan.h"
@@ -36,7 +37,9 @@ static status scan(api_call *call, const char *table, const tbl_read_options *gi
     CHECK(API_COPY_OPTIONS(&options, given, err));
     CHECK(api_open_snapshot(call, table, &options, &snap, err));
     CHECK(read_open_scan(snap, &options, &call->mem, &call->rows, err));
-    if (!options.columns && !options.order_by && !options.limit.is_set)
+    if (options.unmask)
+        CHECK(unmask_rows(&snap->table, &call->rows, err));
+    else if (!options.columns && !options.order_by && !options.limit.is_set)
         call->count_rows = scan_count_rows;
     return read_choose_rows(call->rt, &options, &call->rows, err);
 }

@@ -203,6 +203,7 @@ typedef struct tbl_read_options {
     const char *where;
     const char *order_by; /* "a, b DESC NULLS LAST" */
     tbl_optional_int limit;
+    bool unmask; /* tbl_scan: decrypt the columns masked by encrypt, with TBL_MASK_KEY */
 } tbl_read_options;
 
 TBL_API tbl_status tbl_scan(tbl_context *context, const char *table,

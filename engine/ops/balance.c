@@ -84,8 +84,17 @@ static status compare(balance_job *job, const snapshot *table, row_source *sourc
     shaped_source shaped = {0};
     row_source *rows = NULL;
     status rc = OK;
+    mask_set masks = {0}, of_source = {0};
+    if (job->source_table)
+        TRY(masks_load(&job->source_table->table, NULL, &outcome->mem, &of_source, err));
+    /* A source that has masks of its own, such as an older version, is compared as it is stored. */
+    if (source && of_source.count == 0) {
+        TRY(masks_load(&table->table, NULL, &outcome->mem, &masks, err));
+        TRY(masks_unlock(&table->table, &outcome->mem, &masks, err));
+    }
     if (source)
-        TRY(shaped_source_init(outcome->rt, source, &job->shaping, &outcome->mem, &shaped, err));
+        TRY(shaped_source_init(outcome->rt, source, &job->shaping, &masks, &outcome->mem, &shaped,
+                               err));
     TRY(plan_comparison(job, source ? &shaped : NULL, err));
     TRY(open_rows(outcome, table, outcome->settings.is_scd2, outcome->options->where, &rows, err));
     if (source || plan->summed.count || plan->rule_count) {
@@ -145,8 +154,10 @@ static status open_source(balance_job *job, error *err)
     source_hints hints = {.may_widen = true,
                           .has_key = outcome->settings.key.count > 0,
                           .date_format = outcome->settings.date_format};
-    CHECK(shape_wanted_types(&job->table->table.columns, &job->shaping, &outcome->mem, &hints.types,
-                             err));
+    mask_set masks;
+    CHECK(masks_load(&job->table->table, NULL, &outcome->mem, &masks, err));
+    CHECK(
+        shape_hint(&job->table->table.columns, &job->shaping, &masks, &outcome->mem, &hints, err));
     CHECK(source_open(outcome->rt, outcome->source, &hints, &job->source, err));
     if (!outcome->options->record || outcome->source->ready)
         return OK;

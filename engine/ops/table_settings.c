@@ -1,5 +1,6 @@
 #include "engine/ops/table_settings.h"
 
+#include "engine/ops/mask.h"
 #include "engine/runtime/time_zone_file.h"
 #include "engine/sql/ddl.h"
 #include "format/base/utf8.h"
@@ -23,10 +24,19 @@ const scd2_role_info scd2_roles[SCD2_ROLE_COUNT] = {
     {"row_hash", PROPERTY_ROW_HASH, TYPE_INT64},
 };
 
-const char *const table_settings_column_properties[] = {
-    PROPERTY_KEY,           PROPERTY_SEQUENCE,   PROPERTY_UNTRACKED,
-    PROPERTY_SURROGATE_KEY, PROPERTY_VALID_FROM, PROPERTY_VALID_TO,
-    PROPERTY_IS_CURRENT,    PROPERTY_ROW_HASH,   NULL};
+const char *const table_settings_column_properties[] = {PROPERTY_KEY,
+                                                        PROPERTY_SEQUENCE,
+                                                        PROPERTY_UNTRACKED,
+                                                        PROPERTY_SURROGATE_KEY,
+                                                        PROPERTY_VALID_FROM,
+                                                        PROPERTY_VALID_TO,
+                                                        PROPERTY_IS_CURRENT,
+                                                        PROPERTY_ROW_HASH,
+                                                        MASK_PROPERTY_PREFIX "hmac",
+                                                        MASK_PROPERTY_PREFIX "encrypt",
+                                                        MASK_PROPERTY_PREFIX "last4",
+                                                        MASK_PROPERTY_PREFIX "redact",
+                                                        NULL};
 
 bool field_is_computed(const field *f)
 {

@@ -3,9 +3,8 @@
 
 #include "engine/exec/spill.h"
 #include "engine/exec/table_writer.h"
+#include "engine/ops/mask.h"
 #include "engine/ops/optimize.h"
-
-#define MASK_PROPERTY_PREFIX "tblctl.mask"
 
 typedef struct {
     table_rules *rules;

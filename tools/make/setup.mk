@@ -4,7 +4,7 @@ BUILD_PACKAGES += gcc libc6-dev liburing-dev libzstd-dev libsnappy-dev liblz4-de
 	libexpat1-dev libzip-dev unixodbc-dev tzdata
 TEST_PACKAGES += libcunit1-dev
 TEST_ALL_PACKAGES +=
-PYTHON_PACKAGES += pytest pytest-xdist deltalake duckdb polars pyarrow pandas pytz
+PYTHON_PACKAGES += pytest pytest-xdist deltalake duckdb polars pyarrow pandas pytz cryptography
 TEST_ALL_PYTHON_PACKAGES +=
 
 VENV := $(abspath $(or $(TBL_VENV),build/venv))

@@ -1,5 +1,6 @@
 #include "engine/ops/alter/columns.h"
 
+#include "engine/ops/mask.h"
 #include "engine/ops/table_settings.h"
 #include "engine/ops/write/options.h"
 #include "engine/sql/ddl.h"
@@ -107,7 +108,7 @@ status alter_add_columns(alteration *a, const char *definitions, error *err)
 }
 
 /* Gives `old_name` a new one in the settings that list it. With a NULL `new_name` it is being
- * dropped, which only an untracked column may be. */
+ * dropped, which only an untracked or masked column may be. */
 static status follow_in_settings(alteration *a, view old_name, const char *new_name, error *err)
 {
     for (const char *const *property = table_settings_column_properties; *property; property++) {
@@ -124,7 +125,8 @@ static status follow_in_settings(alteration *a, view old_name, const char *new_n
                               &list);
         }
         status rc = buffer_status(&list, err);
-        if (rc == OK && is_listed && !new_name && strcmp(*property, PROPERTY_UNTRACKED) != 0)
+        if (rc == OK && is_listed && !new_name && strcmp(*property, PROPERTY_UNTRACKED) != 0 &&
+            !view_starts_with(view_of(*property), VIEW(MASK_PROPERTY_PREFIX)))
             rc = FAIL(err, ERR_USAGE, "the table's %s needs column %s", *property,
                       view_quote(old_name).text);
         else if (rc == OK && is_listed)

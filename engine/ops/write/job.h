@@ -81,6 +81,7 @@ typedef struct {
 
     row_source *source;
     const char *date_format; /* that the source settled on, or NULL */
+    mask_set masks;
     source_shape shape;
     size_t *shaped_column_of; /* for each column; NO_COLUMN when the source lacks it */
     uint8_t *groups;          /* for each column: its column_group, or 0 */

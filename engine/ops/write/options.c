@@ -84,7 +84,7 @@ static status check_verb_takes(write_verb verb, const tbl_write_options *o, erro
         {"--rename", option_count(o->rename), LOADS},
         {"--derive", option_count(o->derive), LOADS},
         {"--filter", o->filter, LOADS},
-        {"--mask", option_count(o->mask), 0},
+        {"--mask", option_count(o->mask), CREATE | LOADS},
         {"--except", o->except, LOADS},
         {"--columns", o->columns, LOADS},
         {"--incremental", o->incremental, LOADS},

@@ -153,6 +153,9 @@ static status compile_assignment(updater *u, const expression_scope *scope, cons
     CHECK(ddl_parse_assignment(text, &job->mem, &assignment, err));
     const view name = view_of(assignment.column);
     CHECK(schema_require(&job->table->columns, name, ERR_USAGE, &column, err));
+    if (masks_find(&job->masks, name))
+        return FAIL(err, ERR_USAGE, "column %s is masked, so only a load can give it values",
+                    view_quote(name).text);
     if (u->values[column])
         return FAIL(err, ERR_USAGE, "column %s is set twice", view_quote(name).text);
     CHECK(

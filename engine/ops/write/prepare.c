@@ -13,7 +13,11 @@ status prepare_settings(write_job *job, error *err)
     const write_verb verb = job->request->verb;
     CHECK(option_blame("--timezone",
                        time_zone_load(job->options->timezone, &job->mem, &job->zone, err), err));
-    if (!job->snap)
+    const delta_table *table = job->snap ? &job->snap->table : NULL;
+    CHECK(masks_load(table, job->options->mask, &job->mem, &job->masks, err));
+    if (verb != WRITE_UPDATE && verb != WRITE_DELETE)
+        CHECK(masks_unlock(table, &job->mem, &job->masks, err));
+    if (!table)
         return OK;
     if (verb == WRITE_CREATE)
         return FAIL(err, ERR_EXISTS,
@@ -43,7 +47,7 @@ status prepare_source_hints(write_job *job, source_hints *out, error *err)
                           .may_widen = options->evolve && job->snap,
                           .has_key = options->key || job->settings.key.count > 0,
                           .date_format = job->settings.date_format};
-    return shape_wanted_types(&wanted, options, &job->mem, &out->types, err);
+    return shape_hint(&wanted, options, &job->masks, &job->mem, out, err);
 }
 
 static status define_table(write_job *job, error *err)
@@ -58,6 +62,7 @@ static status define_table(write_job *job, error *err)
         CHECK(design_new_table(job, &design, err));
     }
     CHECK(design_remember(job, &design, err));
+    CHECK(masks_remember(&job->masks, &job->mem, &design.properties, err));
     CHECK(transaction_define(job->txn, &design, err));
     job->table = transaction_table(job->txn);
     return table_settings_load(job->table, &job->mem, &job->settings, err);
@@ -87,6 +92,30 @@ static status check_roles_differ(const table_settings *settings, error *err)
     return OK;
 }
 
+static status check_mask(const write_job *job, const mask *masked, error *err)
+{
+    const table_settings *settings = &job->settings;
+    const view name = view_of(masked->column);
+    const size_t column = schema_find(&settings->columns, name);
+    const char *problem = NULL;
+    if (column == NO_COLUMN)
+        problem = job->source || !masked->is_new || masked->method == MASK_DROP
+                      ? NULL
+                      : "is not in the schema";
+    else if (masked->is_new && job->snap && job->snap->file_count &&
+             schema_find(&job->snap->table.columns, name) != NO_COLUMN)
+        problem = "already holds plain values, which older commits would keep; load a new table";
+    else if (masked->method == MASK_DROP ||
+             settings->columns.fields[column].type.kind != TYPE_STRING)
+        problem = "must be a STRING in the table, or not there at all if it is dropped";
+    else if (column_list_has(settings->sequence, column))
+        problem = "is in the sequence, whose order a mask would destroy";
+    else if (column_list_has(settings->key, column) && masked->method > MASK_ENCRYPT)
+        problem = "is in the key, and only hmac and encrypt keep different values apart";
+    return problem ? FAIL(err, ERR_USAGE, "--mask: column %s %s", view_quote(name).text, problem)
+                   : OK;
+}
+
 /* Later writes look only at the keys they bring, so the rows that are there must be sound. */
 static status check_adopted_rows(const write_job *job, error *err)
 {
@@ -111,9 +140,12 @@ status prepare_table(write_job *job, error *err)
     const bool had_key = job->settings.key.count, had_history = job->settings.is_scd2;
     const bool replaces_all = job->request->verb == WRITE_OVERWRITE && !options->where;
     if (job->source)
-        CHECK(shape_compile(job->rt, &job->source->columns, options, &job->mem, &job->shape, err));
+        CHECK(shape_compile(job->rt, &job->source->columns, options, &job->masks, &job->mem,
+                            &job->shape, err));
     CHECK(define_table(job, err));
     CHECK(check_roles_differ(&job->settings, err));
+    for (size_t i = 0; i < job->masks.count; i++)
+        CHECK(check_mask(job, &job->masks.items[i], err));
     if (options->restate && !job->settings.is_scd2 && job->settings.sequence.count == 0)
         return FAIL(err, ERR_USAGE, "--restate needs --scd2 or --sequence");
     if (options->raw && job->settings.is_scd2)

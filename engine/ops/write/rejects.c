@@ -92,8 +92,10 @@ status rejects_add(write_job *job, const batch *as_read, const screen *judged,
         if (!screen_is_bad(judged, row) || (judged->flags[row] & SCREEN_FILTERED))
             continue;
         for (size_t i = 0; i < source->count; i++)
-            TRY(append_as_text(bad.columns[i], as_read->columns[i], &source->fields[i].type, row,
-                               &text, err));
+            TRY(job->shape.is_secret[i]
+                    ? vector_append_bytes(bad.columns[i], VIEW(MASK_REDACTED), err)
+                    : append_as_text(bad.columns[i], as_read->columns[i], &source->fields[i].type,
+                                     row, &text, err));
         TRY(append_explanation(bad.columns + source->count, judged->reasons[row], place, row, err));
         bad.rows++;
     }

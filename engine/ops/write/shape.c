@@ -100,13 +100,41 @@ static status compile_test(runtime *rt, const char *flag, const char *text,
     return OK;
 }
 
+static status add_masks(arena *mem, source_shape *shape, error *err)
+{
+    const size_t count = shape->columns.count;
+    field *masked = ARENA_NEW(mem, field, count);
+    size_t *excepted = ARENA_NEW(mem, size_t, count), excepted_count = 0;
+    CHECK_ALLOC(masked && excepted && (shape->is_secret = ARENA_NEW(mem, bool, count)));
+    for (size_t i = 0, unused; i < shape->masks->count; i++)
+        if (shape->masks->items[i].is_new)
+            CHECK(schema_require(&shape->columns, view_of(shape->masks->items[i].column), ERR_USAGE,
+                                 &unused, err));
+    for (size_t i = 0; i < count; i++) {
+        masked[i] = shape->columns.fields[i];
+        const mask *found = masks_find(shape->masks, view_of(masked[i].name));
+        shape->is_secret[i] = found;
+        if (found)
+            masked[i].type = type_of(TYPE_STRING);
+        if (column_list_has(shape->excepted, i) || (found && found->method == MASK_DROP))
+            excepted[excepted_count++] = i;
+    }
+    for (size_t i = shape->derivation_count; i-- > 0;)
+        if (shape->is_secret[shape->derivations[i].column])
+            expression_mark_columns(shape->derivations[i].value, shape->is_secret);
+    shape->unmasked = shape->columns;
+    shape->columns.fields = masked;
+    shape->excepted = (column_list){excepted, excepted_count};
+    return OK;
+}
+
 status shape_compile(runtime *rt, const schema *source, const tbl_write_options *options,
-                     arena *mem, source_shape *out, error *err)
+                     const mask_set *masks, arena *mem, source_shape *out, error *err)
 {
     const expression_scope scope = {
         .rt = rt, .table_count = 1, .time_zone = options->timezone, .now_us = runtime_now_us(rt)};
     const size_t derived = option_count(options->derive);
-    source_shape shape = {.is_deterministic = true};
+    source_shape shape = {.masks = masks, .is_deterministic = true};
     CHECK(name_columns(source, options, mem, &shape.as_read, err));
     shape.columns = shape.as_read;
     CHECK_ALLOC(shape.derivations = ARENA_NEW(mem, derivation, derived));
@@ -119,6 +147,7 @@ status shape_compile(runtime *rt, const schema *source, const tbl_write_options 
     CHECK(option_blame(
         "--except", column_list_parse(&shape.columns, options->except, mem, &shape.excepted, err),
         err));
+    CHECK(option_blame("--mask", add_masks(mem, &shape, err), err));
     *out = shape;
     return OK;
 }
@@ -141,8 +170,8 @@ static status name_in_source(const char *name, const tbl_write_options *options,
     return OK;
 }
 
-status shape_wanted_types(const schema *table, const tbl_write_options *options, arena *mem,
-                          schema *out, error *err)
+static status wanted_types(const schema *table, const tbl_write_options *options, arena *mem,
+                           schema *out, error *err)
 {
     field *wanted = ARENA_NEW(mem, field, table->count);
     bool *is_derived = ARENA_NEW(mem, bool, table->count);
@@ -166,6 +195,29 @@ status shape_wanted_types(const schema *table, const tbl_write_options *options,
     return OK;
 }
 
+status shape_hint(const schema *table, const tbl_write_options *options, const mask_set *masks,
+                  arena *mem, source_hints *hints, error *err)
+{
+    const char **secrets =
+        ARENA_NEW(mem, const char *, masks->count + view_of(options->except).size);
+    schema wanted = *table;
+    CHECK_ALLOC(hints->secret_columns = secrets);
+    for (size_t i = 0; i < masks->count; i++) {
+        /* Masked as it is written, so that 007 is not 7. */
+        const field as_text = {.name = masks->items[i].column, .type = type_of(TYPE_STRING)};
+        if (schema_find(&wanted, view_of(as_text.name)) == NO_COLUMN)
+            CHECK(schema_add(&wanted, as_text, mem, &wanted, err));
+        CHECK(name_in_source(as_text.name, options, mem, &secrets[hints->secret_count], err));
+        hints->secret_count += secrets[hints->secret_count] != NULL;
+    }
+    /* A column that is not stored may be what a masked one is derived from. */
+    const char *maybe_inputs =
+        masks->count && option_count(options->derive) ? options->except : NULL;
+    for (view rest = view_of(maybe_inputs), name; column_list_next_name(&rest, &name) && name.size;)
+        CHECK_ALLOC(secrets[hints->secret_count++] = arena_copy(mem, name));
+    return wanted_types(&wanted, options, mem, &hints->types, err);
+}
+
 void shape_mark_inputs(const source_shape *shape, bool *used)
 {
     for (size_t i = 0; i < shape->derivation_count; i++)
@@ -174,20 +226,44 @@ void shape_mark_inputs(const source_shape *shape, bool *used)
     expression_mark_columns(shape->delete_when, used);
 }
 
-static status evaluate(const expression *e, const char *label, const batch *rows, screen *judged,
-                       vector **out, error *err)
+static status evaluate(const source_shape *shape, const expression *e, const char *label,
+                       const batch *rows, screen *judged, vector **out, error *err)
 {
     vector *reasons = NULL;
-    CHECK(expression_evaluate_marking(e, rows, out, &reasons, err));
-    const status rc = screen_mark_all(judged, label, reasons, 0, err);
+    status rc = OK;
+    TRY(expression_evaluate_marking(e, rows, out, &reasons, err));
+    /* A reason quotes values, which at this point are still plain. */
+    for (size_t row = 0; reasons && shape->masks->count && row < rows->rows; row++)
+        if (!vector_is_null(reasons, row))
+            TRY(screen_mark_bad(
+                judged, row, label,
+                VIEW("it fails on this row, whose values are not shown because some are masked"),
+                err));
+    TRY(screen_mark_all(judged, label, reasons, 0, err));
+done:
     vector_release(reasons);
     return rc;
 }
 
-static status apply_filter(const expression *filter, const batch *rows, screen *judged, error *err)
+static status apply_masks(const source_shape *shape, batch *rows, error *err)
+{
+    for (size_t i = 0; shape->masks->count && i < shape->columns.count; i++) {
+        const mask *found = masks_find(shape->masks, view_of(shape->columns.fields[i].name));
+        vector *masked;
+        if (!found || !rows->columns[i])
+            continue;
+        CHECK(mask_values(shape->masks, found->method, rows->columns[i],
+                          &shape->unmasked.fields[i].type, &masked, err));
+        vector_release(rows->columns[i]);
+        rows->columns[i] = masked;
+    }
+    return OK;
+}
+
+static status apply_filter(const source_shape *shape, const batch *rows, screen *judged, error *err)
 {
     vector *passes = NULL;
-    const status rc = evaluate(filter, "--filter", rows, judged, &passes, err);
+    const status rc = evaluate(shape, shape->filter, "--filter", rows, judged, &passes, err);
     /* NULL from a value that could not be read does not show that the row is unwanted. */
     for (size_t row = 0; rc == OK && row < rows->rows; row++)
         if (vector_is_null(passes, row) ? !screen_is_bad(judged, row)
@@ -197,11 +273,12 @@ static status apply_filter(const expression *filter, const batch *rows, screen *
     return rc;
 }
 
-static status find_deletions(const expression *delete_when, const batch *rows, screen *judged,
+static status find_deletions(const source_shape *shape, const batch *rows, screen *judged,
                              error *err)
 {
     vector *deletes = NULL;
-    const status rc = evaluate(delete_when, "--delete-when", rows, judged, &deletes, err);
+    const status rc =
+        evaluate(shape, shape->delete_when, "--delete-when", rows, judged, &deletes, err);
     for (size_t row = 0; rc == OK && row < rows->rows; row++)
         if (!vector_is_null(deletes, row) && vector_integer(deletes, row))
             judged->flags[row] |= SCREEN_DELETION;
@@ -218,12 +295,14 @@ status shape_apply(const source_shape *shape, const batch *rows, screen *judged,
     for (size_t i = 0; i < shape->derivation_count; i++) {
         const derivation *step = &shape->derivations[i];
         vector *derived = NULL;
-        const status rc = evaluate(step->value, step->label, out, judged, &derived, err);
+        const status rc = evaluate(shape, step->value, step->label, out, judged, &derived, err);
         vector_release(out->columns[step->column]);
         out->columns[step->column] = derived;
         CHECK(rc);
     }
     if (shape->filter)
-        CHECK(apply_filter(shape->filter, out, judged, err));
-    return shape->delete_when ? find_deletions(shape->delete_when, out, judged, err) : OK;
+        CHECK(apply_filter(shape, out, judged, err));
+    if (shape->delete_when)
+        CHECK(find_deletions(shape, out, judged, err));
+    return apply_masks(shape, out, err);
 }

@@ -3,7 +3,9 @@
 #ifndef ENGINE_OPS_WRITE_SHAPE_H
 #define ENGINE_OPS_WRITE_SHAPE_H
 
+#include "engine/ops/mask.h"
 #include "engine/ops/write/screen.h"
+#include "engine/source/source.h"
 #include "engine/sql/expression.h"
 #include "tbl.h"
 
@@ -19,15 +21,19 @@ typedef struct {
     derivation *derivations;
     size_t derivation_count;
     const expression *filter, *delete_when;
-    column_list excepted;
+    column_list excepted; /* dropped by a mask, too */
+    const mask_set *masks;
+    schema unmasked; /* `columns` before the masks made strings of some */
+    bool *is_secret; /* for each column: it is masked, or a masked one is derived from it */
     bool is_deterministic;
 } source_shape;
 
 MUST_CHECK status shape_compile(runtime *rt, const schema *source, const tbl_write_options *options,
-                                arena *mem, source_shape *out, error *err);
-/* The types to ask of a text source, under its own names, so that it ends up as `table`. */
-MUST_CHECK status shape_wanted_types(const schema *table, const tbl_write_options *options,
-                                     arena *mem, schema *out, error *err);
+                                const mask_set *masks, arena *mem, source_shape *out, error *err);
+/* The types to ask of a text source, under its own names, so that it ends up as `table`, and which
+ * columns are secret. It leaves the other hints alone. */
+MUST_CHECK status shape_hint(const schema *table, const tbl_write_options *options,
+                             const mask_set *masks, arena *mem, source_hints *hints, error *err);
 /* Flags, among `columns`, those that the expressions read. */
 void shape_mark_inputs(const source_shape *shape, bool *used);
 

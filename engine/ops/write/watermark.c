@@ -144,6 +144,9 @@ status watermark_begin(write_job *job, error *err)
     CHECK(option_blame(
         "--incremental",
         schema_require(&job->shape.columns, name, ERR_USAGE, &mark->shaped_column, err), err));
+    if (masks_find(&job->masks, name))
+        return FAIL(err, ERR_USAGE, "--incremental: column %s is masked, so it has no order",
+                    view_quote(name).text);
     mark->table_column = schema_find(&job->table->columns, name);
     mark->lowest_taken = NULL_VALUE;
     mark->highest_loaded = INT64_MIN;

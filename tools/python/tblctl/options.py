@@ -57,6 +57,7 @@ class Read(TypedDict, total=False):
     where: Text
     order_by: Text
     limit: MaybeInt
+    unmask: bool
 
 
 class Changes(TypedDict, total=False):
