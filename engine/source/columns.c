@@ -14,21 +14,46 @@ typedef struct {
     /* For each column, the last file that has it. */
     const source_file **owners;
     size_t owner_capacity;
+    uint32_t *hashes; /* of the names, so that wide files are not compared name by name */
+    size_t hash_capacity;
 } column_set;
+
+static uint32_t hash_without_case(view name)
+{
+    uint32_t hash = 0;
+    for (size_t at = 0; at < name.size;) {
+        uint32_t code = 0;
+        const size_t size = utf8_decode(view_slice(name, at, name.size - at), &code);
+        hash = hash * 31 + utf8_lower(utf8_upper(code));
+        at += MAX(size, (size_t)1);
+    }
+    return hash;
+}
+
+static size_t find_name(const column_set *set, view name, uint32_t hash)
+{
+    for (size_t i = 0; i < set->count; i++)
+        if (set->hashes[i] == hash && utf8_equal_fold(view_of(set->fields[i].name), name))
+            return i;
+    return NO_COLUMN;
+}
 
 /* Files usually agree in their order, so `likely` is tried first. */
 static status find_or_add(column_set *set, const char *name, size_t likely, size_t *out, error *err)
 {
     const bool is_likely = likely < set->count && strcmp(set->fields[likely].name, name) == 0;
-    *out = is_likely ? likely : schema_find(&(schema){set->fields, set->count}, view_of(name));
+    const uint32_t hash = is_likely ? 0 : hash_without_case(view_of(name));
+    *out = is_likely ? likely : find_name(set, view_of(name), hash);
     if (*out != NO_COLUMN)
         return OK;
     if (set->count == SCHEMA_COLUMNS_MAX)
         return FAIL(err, ERR_DATA, "the source has more than %d columns", SCHEMA_COLUMNS_MAX);
     CHECK_ALLOC(ARRAY_RESERVE(set->fields, set->capacity, set->count + 1));
     CHECK_ALLOC(ARRAY_RESERVE(set->owners, set->owner_capacity, set->count + 1));
+    CHECK_ALLOC(ARRAY_RESERVE(set->hashes, set->hash_capacity, set->count + 1));
     set->fields[set->count] = (field){.name = name};
     set->owners[set->count] = NULL;
+    set->hashes[set->count] = hash;
     *out = set->count++;
     return OK;
 }
@@ -235,10 +260,11 @@ void source_note_reading(opened_source *source, size_t column, const data_type *
             warn_once(source, column, SEEN_DOUBTFUL_COMMA,
                       "commas are read as thousands separators (--decimal , says otherwise)");
     } else if (kind_is_temporal(type->kind)) {
-        if (seen & (SEEN_DOTTED_DATE | SEEN_SLASHED_DATE)) {
+        if (seen & (SEEN_DOTTED_DATE | SEEN_SLASHED_DATE))
             spelling = date_spelling(reading);
+        /* Dots are day first by custom, which says nothing of a later file's slashes. */
+        if (seen & SEEN_SLASHED_DATE)
             source->settled_orders |= reading->orders;
-        }
         if (seen & SEEN_NANOSECONDS)
             warn_once(source, column, SEEN_NANOSECONDS, "digits below a microsecond are dropped");
         if (seen & SEEN_SHORT_YEAR)
@@ -291,5 +317,6 @@ status source_settle_columns(opened_source *source, error *err)
     const status rc = unite_names(&set, err);
     mem_free(set.fields);
     mem_free(set.owners);
+    mem_free(set.hashes);
     return rc == OK ? settle_types(source, err) : rc;
 }

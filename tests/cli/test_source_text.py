@@ -109,6 +109,16 @@ def test_the_table_remembers_the_order_of_day_and_month(load, refusal, first):
     assert "--date-format" in refusal("a,d\n3,03/04/2024\n4,04/13/2024\n")
 
 
+def test_dotted_dates_settle_nothing_for_slashes(load, refusal):
+    load("a,d\n1,01.02.2024\n")
+    assert "--date-format" in refusal("a,d\n2,03/04/2024\n")
+
+
+def test_digits_are_dates_only_when_the_format_says_so(load):
+    load("a,d\n1,20240131\n", "--date-format", "yyyyMMdd")
+    assert sorted(load("a,d\n2,20240201\n")) == [[1, "2024-01-31"], [2, "2024-02-01"]]
+
+
 def test_null_and_timezone_options(load):
     text = 'n,s,t\nNA,NULL,2024-07-01 12:00\n-1,"NA",2024-07-01 12:00Z\n'
     assert load(text, "--null", "NA", "--timezone", "Europe/Paris") == [
