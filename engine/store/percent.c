@@ -51,3 +51,10 @@ void percent_decode(char *text)
     }
     *to = '\0';
 }
+
+void percent_decode_form(char *text)
+{
+    for (char *plus = strchr(text, '+'); plus; plus = strchr(plus, '+'))
+        *plus = ' ';
+    percent_decode(text);
+}

@@ -10,5 +10,7 @@ void percent_encode(buffer *out, view text);
 void percent_encode_path(buffer *out, view path);
 /* In place. A '%' that starts no escape is kept, and so is "%00". */
 void percent_decode(char *text);
+/* The same, with '+' for a space. */
+void percent_decode_form(char *text);
 
 #endif

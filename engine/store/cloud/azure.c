@@ -27,6 +27,21 @@ typedef struct {
     view account, key, sas, endpoint, domain, protocol;
 } account_settings;
 
+bool azure_split_host(view host, const char *service, view *account, view *domain)
+{
+    static const char *const domains[] = {"core.windows.net", "core.chinacloudapi.cn",
+                                          "core.usgovcloudapi.net", "fabric.microsoft.com"};
+    view label;
+    if (!view_split_next(&host, '.', account) || !view_split_next(&host, '.', &label) ||
+        !view_equal(label, view_of(service)))
+        return false;
+    *domain = host;
+    for (size_t i = 0; i < COUNT_OF(domains); i++)
+        if (view_equal_fold(host, view_of(domains[i])))
+            return true;
+    return false;
+}
+
 static account_settings parse_connection_string(view rest, bool for_queues)
 {
     account_settings found = {0};

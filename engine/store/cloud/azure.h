@@ -13,6 +13,10 @@ typedef struct {
     const char *sas;
 } azure_address;
 
+/* Splits "ACCOUNT.SERVICE.DOMAIN". Only Azure's own domains count, since tokens will be sent there.
+ */
+bool azure_split_host(view host, const char *service, view *account, view *domain);
+
 /* Thread-safe. A token is fetched when the first request is signed. */
 typedef struct azure_session azure_session;
 

@@ -188,20 +188,10 @@ static const service_dialect blob_dialect = {
     .prepare_complete = blob_prepare_complete,
 };
 
-/* Splits "ACCOUNT.dfs.DOMAIN". Only Azure's own domains count, since tokens will be sent there. */
 static bool split_host(view host, view *account, view *domain)
 {
-    static const char *const domains[] = {"core.windows.net", "core.chinacloudapi.cn",
-                                          "core.usgovcloudapi.net", "fabric.microsoft.com"};
-    view service;
-    if (!view_split_next(&host, '.', account) || !view_split_next(&host, '.', &service) ||
-        !(view_equal(service, VIEW("dfs")) || view_equal(service, VIEW("blob"))))
-        return false;
-    *domain = host;
-    for (size_t i = 0; i < COUNT_OF(domains); i++)
-        if (view_equal_fold(host, view_of(domains[i])))
-            return true;
-    return false;
+    return azure_split_host(host, "dfs", account, domain) ||
+           azure_split_host(host, "blob", account, domain);
 }
 
 static bool is_azure_scheme(view scheme)

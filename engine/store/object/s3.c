@@ -117,11 +117,8 @@ static status decode_key(const char *text, bool is_encoded, arena *mem, const ch
         return FAIL(err, ERR_IO, "an entry of the listing has no key");
     char *key = arena_copy(mem, view_of(text));
     CHECK_ALLOC(key);
-    if (is_encoded) {
-        for (char *plus = strchr(key, '+'); plus; plus = strchr(plus, '+'))
-            *plus = ' ';
-        percent_decode(key);
-    }
+    if (is_encoded)
+        percent_decode_form(key);
     *out = key;
     return OK;
 }
