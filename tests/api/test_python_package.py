@@ -54,6 +54,13 @@ def test_takes_any_arrow_stream(table, make):
     assert unordered(delta_rows(table)) == unordered(ROWS)
 
 
+def test_only_a_named_pandas_index_is_a_column(table):
+    frame = pd.DataFrame({"id": [5, 6, 7, 9], "v": [1, 2, 3, 4]})
+    tbl.append(table, frame[frame.id != 6])
+    tbl.append(table, frame[frame.id == 6].set_index("id"))
+    assert unordered(delta_rows(table)) == frame.to_dict("records")
+
+
 def test_rows_stay_on_their_version_and_outlive_their_handles(table, tmp_path):
     many = pa.table({"id": range(30_000), "part": [i % 7 for i in range(30_000)]})
     tbl.append(table, many, partition_by="part")

@@ -18,6 +18,7 @@ const flag_group json_flags = FLAG_GROUP("Output",
 const flag_group print_flags = FLAG_GROUP("Output",
     FLAG(tbl_output_options, format, "table|csv|jsonl", "default: table on a terminal, else csv"),
     FLAG(tbl_output_options, excel, NULL, "CSV for a spreadsheet: no value runs as a formula"),
+    FLAG(shell_options, json, NULL, NULL), /* means --format jsonl */
     FLAG(shell_options, wide, NULL, "never shorten a table to fit the terminal"));
 
 const flag_group source_flags = FLAG_GROUP("Reading the source (what is left out is detected)",
@@ -48,6 +49,7 @@ const flag_group row_choice_flags = FLAG_GROUP("Rows",
     FLAG(tbl_read_options, current, NULL, "SCD2: only the current version of each key"),
     FLAG(tbl_read_options, as_was, "TIME", "SCD2: only the versions that held at this time"),
     FLAG(tbl_read_options, order_by, "COLS", "sort the rows, as in 'day DESC, id'"),
+    FLAG(tbl_read_options, unmask, NULL, "decrypt the columns masked by encrypt, with TBL_MASK_KEY"),
     FLAG(tbl_read_options, limit, "N", "at most this many rows"));
 
 const flag_group commit_flags = FLAG_GROUP("Committing",

@@ -3,7 +3,7 @@
 import ctypes
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 from tblctl import _arrow, options
 from tblctl._library import Handle, check, lib
@@ -32,7 +32,7 @@ class Call:
         if isinstance(source, Rows):
             check(lib.tbl_source_from_rows, source._rows, handle.out)
         elif hasattr(source, "__arrow_c_stream__"):
-            stream = _arrow.IncomingStream(cast(_arrow.ArrowStream, source))
+            stream = _arrow.IncomingStream(without_row_numbers(source))
             run(self.context, lib.tbl_source_from_arrow, self.context, stream, handle.out)
         else:
             locations = text_array([encode(location) for location in locations_of(source)])
@@ -48,6 +48,12 @@ class Call:
         rows = Handle(lib.tbl_rows_free)
         run(self.context, function, self.context, *arguments, rows.out)
         return Rows(self.context, rows)
+
+
+def without_row_numbers(source: Any) -> Any:
+    """pandas would export the unnamed index of a filtered frame as a column."""
+    names = getattr(source.index, "names", None) if hasattr(type(source), "reset_index") else None
+    return source.reset_index(drop=True) if names == [None] else source
 
 
 def locations_of(source: object) -> list[Any]:
