@@ -128,6 +128,31 @@ def test_reads_int96_beyond_the_range_of_nanoseconds(loaded):
     assert got["at"].to_pylist() == times
 
 
+@pytest.mark.parametrize(
+    ("marks", "is_julian"),
+    [
+        ({"version": "2.4.8"}, True),
+        ({"version": "4.0.0", "legacyDateTime": ""}, True),
+        ({"version": "4.0.0"}, False),
+    ],
+)
+def test_reads_sparks_julian_days_as_spark_does(loaded, marks, is_julian):
+    # What Spark stores in LEGACY mode for each of these days.
+    stored = {
+        "0001-01-01": -719164,
+        "1000-03-01": -354220,
+        "1582-10-04": -141428,
+        "1582-10-15": -141427,
+    }
+    days = pa.array(stored.values(), pa.int32()).cast(pa.date32())
+    rows = pa.table({"day": days, "at": days.cast(pa.timestamp("us", "UTC"))})
+    rows = rows.replace_schema_metadata({f"org.apache.spark.{k}": v for k, v in marks.items()})
+    got = loaded(lambda path: pq.write_table(rows, path))
+    wanted = pa.array(map(dt.date.fromisoformat, stored)) if is_julian else days
+    assert got["day"].combine_chunks() == wanted
+    assert got["at"].combine_chunks() == wanted.cast(pa.timestamp("us", "UTC"))
+
+
 def test_reads_decimals_of_any_byte_length(loaded):
     column = leaf("d", REQUIRED, craft.BYTE_ARRAY, {6: craft.DECIMAL, 7: 2, 8: 20})
     stored = craft.byte_arrays(b"\xff", b"\x00\xff", b"\xff" * 19 + b"\xfe")

@@ -72,6 +72,8 @@ typedef struct {
 
 /* The result lives in `mem` and points into `bytes`. Offsets are checked when they are used. */
 MUST_CHECK status footer_read(view bytes, arena *mem, parquet_footer *out, error *err);
+/* A value of the key-value metadata; `data` is NULL when there is none. */
+view footer_find_metadata(const parquet_footer *footer, const char *key);
 /* Writes our own created_by and column orders. */
 void footer_write(const parquet_footer *footer, buffer *out);
 

@@ -236,3 +236,11 @@ status footer_read(view bytes, arena *mem, parquet_footer *out, error *err)
         return malformed(err);
     return check_chunks(out, err);
 }
+
+view footer_find_metadata(const parquet_footer *footer, const char *key)
+{
+    for (size_t i = 0; i < footer->pair_count; i++)
+        if (view_equal(footer->pairs[i].key, view_of(key)))
+            return footer->pairs[i].text;
+    return (view){NULL, 0};
+}

@@ -42,6 +42,8 @@ typedef struct {
     field_levels levels;
     /* Whether it is a column by itself. */
     bool is_flat;
+    /* See julian.h. */
+    bool is_julian;
 } schema_leaf;
 
 typedef struct schema_node schema_node;
@@ -56,7 +58,7 @@ struct schema_node {
 typedef struct {
     schema columns;
     const schema_node *nodes; /* one for each column */
-    const schema_leaf *leaves;
+    schema_leaf *leaves;
     size_t leaf_count;
 } schema_tree;
 

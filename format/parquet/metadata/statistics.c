@@ -1,6 +1,7 @@
 #include "format/parquet/metadata/statistics.h"
 
 #include "format/base/utf8.h"
+#include "format/parquet/metadata/julian.h"
 #include "format/parquet/metadata/scalar.h"
 #include "format/parquet/writer.h"
 
@@ -24,7 +25,7 @@ static bool decode_bound(const schema_leaf *leaf, view stored, value *out)
         *out = (value){.bytes = stored};
         return leaf->type.kind == TYPE_BINARY || utf8_valid_prefix(stored) == stored.size;
     }
-    return scalar_decode(leaf, stored, out, &truncated) &&
+    return scalar_decode(leaf, stored, out, &truncated) && !julian_affects(leaf, out->integer) &&
            !(kind_is_float(leaf->type.kind) && isnan(out->real));
 }
 

@@ -1,6 +1,7 @@
 /* Asks a Bloom filter, reading it in the pieces that the seal has checksums for. */
 #include "format/base/memory.h"
 #include "format/parquet/metadata/bloom.h"
+#include "format/parquet/metadata/julian.h"
 #include "format/parquet/metadata/scalar.h"
 #include "format/parquet/read/open_file.h"
 
@@ -73,7 +74,7 @@ static bool locate(const probe *p, const value *v, uint64_t *hash, size_t *block
 {
     char space[SCALAR_BYTES_MAX];
     const view stored = v->is_null ? (view){0} : scalar_encode(p->chunk.leaf, v, space);
-    if (!stored.data)
+    if (!stored.data || julian_affects(p->chunk.leaf, v->integer))
         return false;
     *hash = bloom_hash(stored);
     *block_at = p->header_bytes + bloom_block_offset(*hash, p->bit_set_bytes);

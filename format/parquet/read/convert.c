@@ -4,6 +4,7 @@
 #include "format/column/value_text.h"
 #include "format/parquet/encoding/bits.h"
 #include "format/parquet/encoding/kernels.h"
+#include "format/parquet/metadata/julian.h"
 #include "format/parquet/metadata/scalar.h"
 
 #define NANOS_PER_DAY INT64_C(86400000000000)
@@ -147,6 +148,8 @@ status convert_append(const schema_leaf *leaf, const value_run *run, const uint3
         widen_decimals(run, leaf->width, picks, count, next);
     else
         CHECK(convert_each(leaf, run, picks, count, next, truncated, err));
+    if (leaf->is_julian)
+        julian_rebase(leaf, next, count);
     out->length += count;
     return OK;
 }

@@ -7,6 +7,7 @@
 #include "format/base/memory.h"
 #include "format/parquet/encoding/bits.h"
 #include "format/parquet/limits.h"
+#include "format/parquet/metadata/julian.h"
 
 #define FIRST_READ_BYTES (64 * KIB)
 
@@ -91,6 +92,7 @@ static status load(parquet_file *file, const char *checksum, error *err)
     const view footer =
         view_slice(last_bytes(file, ending_bytes), 0, ending_bytes - PARQUET_TRAILER_BYTES);
     CHECK(footer_read(footer, &file->mem, &file->footer, err));
+    julian_mark_leaves(&file->footer);
     if (records.data)
         return seal_read_records(records, &file->footer, &file->mem, &file->seals, err);
     if (view_starts_with(file->footer.created_by, VIEW(PARQUET_OUR_WRITER)))
@@ -139,10 +141,7 @@ size_t parquet_file_memory_bytes(const parquet_file *file)
 
 view parquet_file_metadata(const parquet_file *file, const char *key)
 {
-    for (size_t i = 0; i < file->footer.pair_count; i++)
-        if (view_equal(file->footer.pairs[i].key, view_of(key)))
-            return file->footer.pairs[i].text;
-    return (view){NULL, 0};
+    return footer_find_metadata(&file->footer, key);
 }
 
 bool parquet_file_has_checksums(const parquet_file *file)
