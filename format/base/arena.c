@@ -52,6 +52,16 @@ static void *take(arena *a, size_t size, size_t alignment)
     return block->bytes + start;
 }
 
+void arena_expect(arena *a, size_t size_bytes)
+{
+    arena fresh = {0};
+    if (size_bytes <= MIB || size_bytes > PTRDIFF_MAX / 2 || !block_add(&fresh, size_bytes))
+        return;
+    mem_will_fill(fresh.newest->bytes, size_bytes);
+    fresh.newest->older = a->newest;
+    *a = (arena){fresh.newest, a->size_bytes + size_bytes};
+}
+
 void *arena_alloc(arena *a, size_t count, size_t size_bytes)
 {
     size_t total;

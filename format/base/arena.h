@@ -17,6 +17,9 @@ MUST_CHECK void *arena_alloc(arena *a, size_t count, size_t size_bytes);
 MUST_CHECK char *arena_copy(arena *a, view text);
 MUST_CHECK char *arena_printf(arena *a, const char *format, ...) PRINTF_LIKE(2);
 
+/* A hint that about so many more bytes will be taken. Without the memory, it does nothing. */
+void arena_expect(arena *a, size_t size_bytes);
+
 /* Moves everything in `donor` into `a`, leaving `donor` empty. */
 void arena_adopt(arena *a, arena *donor);
 void arena_release(arena *a);

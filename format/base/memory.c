@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static mem_hooks hooks_in_force;
 
@@ -49,6 +50,15 @@ void mem_free(void *block)
         free(block);
     else if (block)
         hooks_in_force.release(block);
+}
+
+void mem_will_fill(void *block, size_t size_bytes)
+{
+    const size_t huge_page = 2 * MIB;
+    const size_t lead = -(uintptr_t)block % huge_page;
+    if (size_bytes >= lead + huge_page)
+        (void)madvise((char *)block + lead, (size_bytes - lead) / huge_page * huge_page,
+                      MADV_HUGEPAGE);
 }
 
 bool mem_grow(void *items_address, size_t *capacity, size_t needed, size_t item_bytes)

@@ -12,6 +12,9 @@ MUST_CHECK void *mem_realloc(void *block, size_t count, size_t size_bytes);
 MUST_CHECK char *mem_strdup(const char *text);
 void mem_free(void *block);
 
+/* Says that all of a large block will be written, so that it is worth backing with huge pages. */
+void mem_will_fill(void *block, size_t size_bytes);
+
 /* Makes room for `needed` items in a growing array; false when out of memory. */
 #define ARRAY_RESERVE(items, capacity, needed)                                                     \
     ((needed) <= (capacity) || mem_grow(&(items), &(capacity), (needed), sizeof *(items)))

@@ -8,7 +8,9 @@
 
 enum {
     /* Few enough that a batch of statistics stays in the cache. */
-    BATCH_ACTIONS = 1024
+    BATCH_ACTIONS = 1024,
+    /* The row count comes from the file, so what it may reserve is bounded. */
+    EXPECTED_ADDS_MAX = 1 << 18,
 };
 
 typedef struct {
@@ -193,28 +195,72 @@ static bool *choose_leaves(const data_type *type, bool is_wanted, bool *leaves)
     return leaves;
 }
 
+/* Page faults are much of the cost of a large checkpoint, so once a batch has shown the size of an
+ * add, room for the rest is taken in one piece. */
+static status expect_more_adds(group_read *r, size_t rows_read, size_t bytes_read, error *err)
+{
+    file_list *adds = &r->set->adds;
+    const size_t rows = r->rows ? r->row_count : parquet_group_rows(r->file, r->group);
+    if (rows <= rows_read || adds->count < rows_read / 2)
+        return OK;
+    const size_t more = MIN(rows - rows_read, EXPECTED_ADDS_MAX);
+    CHECK_ALLOC(ARRAY_RESERVE(adds->items, adds->capacity, adds->count + more));
+    mem_will_fill(adds->items, adds->capacity * sizeof *adds->items);
+    arena_expect(&r->set->mem, MIN(bytes_read / rows_read * more, 64 * MIB));
+    return OK;
+}
+
+static size_t text_bytes(const file_list *files)
+{
+    size_t size_bytes = 0;
+    for (size_t i = 0; i < files->count; i++)
+        size_bytes += strlen(files->items[i].path) + files->items[i].stats.size + 2;
+    return size_bytes;
+}
+
 static status read_batch(group_read *r, const field *column, const vector *v, size_t *next_add,
                          error *err)
 {
     if (next_add)
         return fill_stats(r, column, v, next_add, err);
-    if (strcmp(column->name, "add") == 0)
-        return read_adds(r, column, v, err);
+    if (strcmp(column->name, "add") == 0) {
+        const bool is_first = r->set->adds.count == 0;
+        CHECK(read_adds(r, column, v, err));
+        return is_first ? expect_more_adds(r, v->length, text_bytes(&r->set->adds), err) : OK;
+    }
     for (size_t row = 0; row < v->length; row++)
         if (!vector_is_null(v, row))
             CHECK(read_through_json(r, column, v, row, err));
     return OK;
 }
 
-/* Whether the statistics show that the group has no such action, by a field that each one has. */
+/* Whether the statistics show that a leaf is NULL throughout the row group. */
+static bool is_all_null(const group_read *r, size_t leaf)
+{
+    if (leaf >= parquet_file_leaf_count(r->file))
+        return false;
+    const column_bounds bounds = parquet_leaf_bounds(r->file, r->group, leaf);
+    return bounds.has_null_count && bounds.null_count == parquet_group_rows(r->file, r->group);
+}
+
+/* Whether the group has no such action, by a first field that each one has. */
 static bool is_empty(const group_read *r, size_t index, const char *required)
 {
     const schema *fields = &parquet_file_schema(r->file)->fields[index].type.children;
-    if (fields->count == 0 || strcmp(fields->fields[0].name, required) != 0)
+    return fields->count && strcmp(fields->fields[0].name, required) == 0 &&
+           is_all_null(r, parquet_column_first_leaf(r->file, index));
+}
+
+/* Most optional fields of an add are never set, and reading their NULLs is not free. */
+static bool is_worth_reading(const group_read *r, const field *f, size_t leaf)
+{
+    const view name = view_of(f->name);
+    if (view_ends_with(name, VIEW("_parsed")) || view_equal(name, VIEW("dataChange")))
         return false;
-    const column_bounds first =
-        parquet_leaf_bounds(r->file, r->group, parquet_column_first_leaf(r->file, index));
-    return first.has_null_count && first.null_count == parquet_group_rows(r->file, r->group);
+    if (view_equal(name, VIEW("deletionVector")) && f->type.children.count &&
+        strcmp(f->type.children.fields[0].name, "storageType") == 0)
+        return !is_all_null(r, leaf);
+    return kind_is_nested(f->type.kind) || view_equal(name, VIEW("path")) || !is_all_null(r, leaf);
 }
 
 /* With `next_add`, reads only stats_parsed, for the adds from that one on. */
@@ -233,7 +279,7 @@ static status read_column(group_read *r, const char *name, const char *required,
     for (size_t i = 0; i < column->type.children.count; i++) {
         const field *f = &column->type.children.fields[i];
         const bool is_wanted = next_add ? view_equal_fold(view_of(f->name), VIEW("stats_parsed"))
-                                        : !view_ends_with(view_of(f->name), VIEW("_parsed"));
+                                        : is_worth_reading(r, f, (size_t)(leaves - r->leaves));
         leaves = choose_leaves(&f->type, is_wanted, leaves);
     }
     memset(r->columns, 0, columns->count);
