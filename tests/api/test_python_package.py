@@ -9,6 +9,7 @@ import re
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import duckdb
 import pandas as pd
@@ -36,7 +37,9 @@ def test_the_manuals_example(tmp_path, monkeypatch):
 
 def test_option_classes_match_the_headers_structs():
     layout = "\n".join(abi.header_lines())
-    classes = re.findall(r'class (\w+)\(TypedDict.*\n +"""(tbl_\w+)', open(options.__file__).read())
+    classes = re.findall(
+        r'class (\w+)\(TypedDict.*\n +"""(tbl_\w+)', Path(options.__file__).read_text()
+    )
     assert len(classes) >= 5
     for name, struct in classes:
         ours = _structs.struct_type(getattr(options, name))
@@ -96,6 +99,39 @@ def test_python_values_become_flags(table, write_file, tmp_path):
     assert tbl.export(table, tmp_path / "out.csv", where="id = 2", excel=True).rows == 1
     assert tbl.describe(table).scd2
     assert tbl.history(table).count() == tbl.files(table).count() == 1
+
+
+def test_every_function_of_the_header_is_offered():
+    declared = set(re.findall(r"(tbl_\w+)\(tbl_context \*context,\s", abi.HEADER.read_text()))
+    package = "".join(path.read_text() for path in Path(tbl.__file__).parent.rglob("*.py"))
+    assert {name for name in declared if f"lib.{name}" not in package} == set()
+
+
+def test_checks_changes_and_maintenance(table, write_file, tmp_path):
+    landed = write_file("landing/a.csv", "id,city\n1,Oslo\n2,\n")
+    assert [column["name"] for column in tbl.describe_source(landed).columns] == ["id", "city"]
+    assert tbl.ingest(table, landed.parent, key="id", settle=0).files_loaded == 1
+    assert tbl.ingest_status(table).count() == 1
+    assert tbl.balance(table, DATA).balanced
+
+    assert tbl.sql("UPDATE t SET city = 'Pune' WHERE id = 2", table={"t": table}).updated == 1
+    cities = tbl.sql("SELECT max(city) AS last FROM t", table={"t": table})
+    assert pa.table(cities).to_pylist() == [{"last": "Pune"}]
+    assert tbl.changes(table, from_=1).count() == 2
+    assert "Pune" in pa.table(tbl.history(table, row="id = 2"))["new"].to_pylist()
+    with pytest.raises(tbl.CheckFailed) as failed:
+        tbl.balance(table, DATA)
+    assert failed.value.result.changed == 1
+    assert not tbl.balance(table, DATA, check=False, record=tmp_path / "log").balanced
+    assert tbl.balance_log(tmp_path / "log").count() == 1
+
+    assert tbl.restore(table, version=0).committed
+    assert tbl.alter(table, property={"owner": "sales"}).committed
+    assert tbl.optimize(table, sort_by="id").committed
+    assert tbl.checkpoint(table).version == 4
+    assert tbl.vacuum(table, retain=0, force=True).files_deleted > 0
+    assert tbl.verify(table).sound
+    assert unordered(delta_rows(table)) == unordered(ROWS)
 
 
 def test_each_failure_has_its_exception(table):

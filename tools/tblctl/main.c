@@ -14,25 +14,32 @@
 enum {
     EXIT_CHECK_FAILED = 1,
     EXIT_SIGNAL_BASE = 128,
+    REPEAT_DELAY_MS = 200,
 };
 
 static _Atomic(tbl_context *) running_context;
 static volatile sig_atomic_t stop_signal;
 
+/* A signal cancels, so that a write cleans up after itself, and a later one kills. One that comes
+ * at once is no second request: timeout(1) sends each signal twice. */
 static void on_stop_signal(int number)
 {
+    static _Atomic int64_t first_ms;
+    if (!stop_signal) {
+        first_ms = monotonic_ms();
+    } else if (monotonic_ms() - first_ms > REPEAT_DELAY_MS) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
     stop_signal = number;
     tbl_context *context = running_context;
     if (context)
         tbl_context_cancel(context);
 }
 
-/* A signal cancels, so that a write cleans up after itself. A second Ctrl-C kills, but not a second
- * SIGTERM: timeout(1) sends that twice. */
 static void catch_signal(int number)
 {
     struct sigaction action = {.sa_handler = on_stop_signal}, before;
-    action.sa_flags = number == SIGINT ? (int)SA_RESETHAND : 0;
     if (sigaction(number, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
         sigaction(number, &action, NULL);
 }

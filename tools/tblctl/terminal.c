@@ -102,7 +102,7 @@ void terminal_warning(void *listener, const char *message)
     write_message("warning", "1;33", message);
 }
 
-static int64_t monotonic_ms(void)
+int64_t monotonic_ms(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

@@ -8,6 +8,9 @@
 unsigned terminal_width(int fd);
 bool terminal_takes_color(int fd);
 
+/* Safe in a signal handler. */
+int64_t monotonic_ms(void);
+
 /* Each writes one line, with control characters escaped. */
 void terminal_error(const char *message);
 void terminal_warning(void *listener, const char *message);

@@ -132,6 +132,11 @@ def balance_log(table: Location, **keywords: Unpack[options.Context]) -> Rows:
     return Call(keywords).rows(lib.tbl_balance_log, encode(table))
 
 
+def balance_drift(table: Location, **keywords: Unpack[options.Context]) -> Result:
+    """For each table in a balance table, when it last stopped balancing."""
+    return Call(keywords).result(lib.tbl_balance_drift, encode(table))
+
+
 def optimize(table: Location, **keywords: Unpack[options.OptimizeOptions]) -> Result:
     """Compacts or sorts the table's files."""
     return _report(lib.tbl_optimize, table, options.Optimize, keywords)
@@ -152,3 +157,36 @@ def verify(
 ) -> Result:
     """Looks for damage. With `check`, finding any raises CheckFailed."""
     return _checked(_report(lib.tbl_verify, table, options.Verify, keywords), check)
+
+
+def checkpoint(table: Location, **keywords: Unpack[options.CheckpointOptions]) -> Result:
+    """Writes a checkpoint, and deletes expired log files."""
+    return _report(lib.tbl_checkpoint, table, options.Checkpoint, keywords)
+
+
+def vacuum(table: Location, **keywords: Unpack[options.VacuumOptions]) -> Result:
+    """Deletes the files that no retained version needs."""
+    return _report(lib.tbl_vacuum, table, options.Vacuum, keywords)
+
+
+def restore(table: Location, **keywords: Unpack[options.RestoreOptions]) -> Result:
+    """Commits an earlier `version` or `timestamp` again."""
+    return _report(lib.tbl_restore, table, options.Restore, keywords)
+
+
+def describe_source(source: Source, **keywords: Unpack[options.SourceOptions]) -> Result:
+    """The format, columns and types that a load would detect."""
+    call = Call(keywords, options.SourceFormat)
+    return call.result(lib.tbl_describe_source, call.source(source))
+
+
+def ingest(table: Location, folder: Location, **keywords: Unpack[options.IngestOptions]) -> Result:
+    """Loads each file under the folder exactly once."""
+    structs = options.Ingest, options.SourceFormat, options.Write
+    call = Call(keywords, *structs)
+    return call.result(lib.tbl_ingest, encode(table), encode(folder), *map(call.options, structs))
+
+
+def ingest_status(table: Location, **keywords: Unpack[options.Context]) -> Rows:
+    """The ledger of ingested files."""
+    return Call(keywords).rows(lib.tbl_ingest_status, encode(table))

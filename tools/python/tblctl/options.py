@@ -131,6 +131,33 @@ class Optimize(TypedDict, total=False):
     zorder: Text
 
 
+class Checkpoint(TypedDict, total=False):
+    """tbl_checkpoint_options"""
+
+    dry_run: bool
+    keep_log: bool
+
+
+class Vacuum(TypedDict, total=False):
+    """tbl_vacuum_options"""
+
+    dry_run: bool
+    force: bool
+    retain: Text
+
+
+class Restore(TypedDict, total=False):
+    """tbl_restore_options"""
+
+    dry_run: bool
+    message: Text
+    txn: Text
+    retry_for: Text
+    timezone: Text
+    version: MaybeInt
+    timestamp: Text
+
+
 class Balance(TypedDict, total=False):
     """tbl_balance_options"""
 
@@ -200,6 +227,29 @@ class Sql(TypedDict, total=False):
     retry_for: Text
 
 
+class Run(TypedDict, total=False):
+    """tbl_run_options"""
+
+    full: bool
+    verify: bool
+    dry_run: bool
+    message: Text
+    txn: Text
+    retry_for: Text
+
+
+class Ingest(TypedDict, total=False):
+    """tbl_ingest_options"""
+
+    pattern: Text
+    settle: Text
+    on_change: Text
+    file_column: Text
+    interval: Text
+    retry_failed: bool
+    watch: bool
+
+
 # What each function takes.
 
 
@@ -216,6 +266,18 @@ class WriteOptions(Context, Write, total=False):
 
 
 class OptimizeOptions(Context, Optimize, total=False):
+    pass
+
+
+class CheckpointOptions(Context, Checkpoint, total=False):
+    pass
+
+
+class VacuumOptions(Context, Vacuum, total=False):
+    pass
+
+
+class RestoreOptions(Context, Restore, total=False):
     pass
 
 
@@ -236,6 +298,18 @@ class VerifyOptions(Context, Verify, total=False):
 
 
 class SqlOptions(Context, SourceFormat, Sql, total=False):
+    pass
+
+
+class RunOptions(Context, Run, total=False):
+    pass
+
+
+class IngestOptions(Context, Write, SourceFormat, Ingest, total=False):
+    pass
+
+
+class SourceOptions(Context, SourceFormat, total=False):
     pass
 
 
