@@ -4,7 +4,8 @@
  * of one piece conflict. There are three kinds:
  * - A mark only rises, and no restore rewinds it: the highest surrogate key.
  * - A counter describes the rows, so a restore rewinds it: a source's offset.
- * - A set is rows in immutable Parquet segments under _tblctl/; its counter is its manifest's ID.
+ * - A set is rows in immutable Parquet segments under _tblctl/; the counter "set.NAME" is its
+ * manifest's ID.
  *
  * A mark's app is "tblctl.NAME". A counter's is "tblctl.state.NAME", and the table property of that
  * name repeats it. Another engine's RESTORE rewinds
@@ -37,6 +38,9 @@ MUST_CHECK status state_restore(transaction *txn, const snapshot *target, error 
 /* Checks every counter against its property, and every byte of every set. */
 MUST_CHECK status state_verify(const snapshot *snap, error *err);
 
+/* The ID of a set's manifest, which changes whenever its rows do. */
+MUST_CHECK status state_read_set_id(const snapshot *snap, const char *name, bool *is_set,
+                                    int64_t *id, error *err);
 /* Sends a set's rows to `on_rows`, oldest first, on the calling thread; none if it was never
  * written. Columns are matched by name and cast to the types of `columns`; one that a segment lacks
  * is NULL. Returning STOP ends the read with OK. */

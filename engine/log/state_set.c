@@ -108,6 +108,17 @@ static status load_manifest(const snapshot *snap, const char *counter, state_man
     return is_set ? state_manifest_read(snap->store, id, out, err) : OK;
 }
 
+status state_read_set_id(const snapshot *snap, const char *name, bool *is_set, int64_t *id,
+                         error *err)
+{
+    arena mem = {0};
+    const char *counter = arena_printf(&mem, STATE_SET_PREFIX "%s", name);
+    const status rc =
+        counter ? state_read_counter(snap, counter, is_set, id, err) : FAIL_NO_MEMORY(err);
+    arena_release(&mem);
+    return rc;
+}
+
 status state_read_rows(const snapshot *snap, const char *name, const schema *columns,
                        state_rows_sink on_rows, void *context, error *err)
 {

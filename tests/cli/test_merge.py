@@ -184,6 +184,14 @@ def test_only_a_snapshot_or_a_later_row_revives_a_vanished_key(loads):
     assert loads.merge("id,n|1,5|2,5", "--snapshot") == {"inserted": 1, "unchanged": 1}
 
 
+def test_an_empty_table_remembers_deletions_until_it_is_overwritten(loads):
+    loads.merge("id,n|1,5", "--key", "id", "--sequence", "n", "--delete-when", "true")
+    assert loads.merge("id,n|1,4") == {"unchanged": 1}
+    assert counts(loads.write("append", "id,n|1,4")) == {"unchanged": 1}
+    loads.write("overwrite", "id,n|2,1")
+    assert loads.merge("id,n|1,4") == {"inserted": 1}
+
+
 def test_txn_skips_what_was_committed(people):
     assert people.write("merge", PEOPLE, "--txn", "feed:7")["committed"]
     assert not people.write("merge", "id,name,city|9,Zed,", "--txn", "feed:7")["committed"]

@@ -36,7 +36,7 @@ status ledger_refresh(ledger *l, runtime *rt, const snapshot *snap, error *err)
     bool is_set;
     int64_t manifest = 0;
     status rc = OK;
-    CHECK(state_read_counter(snap, LEDGER_STATE, &is_set, &manifest, err));
+    CHECK(state_read_set_id(snap, LEDGER_STATE, &is_set, &manifest, err));
     if (l->by_path && is_set == l->is_set && (!is_set || manifest == l->manifest))
         return OK;
     ledger_release(l);

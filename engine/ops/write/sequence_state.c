@@ -50,8 +50,8 @@ static status describe_notes(write_job *job, note_layout *layout, error *err)
 status sequence_state_exists(const write_job *job, bool *exists, error *err)
 {
     int64_t manifest;
-    CHECK(state_read_counter(job->snap, NOTES, exists, &manifest, err));
-    return *exists ? OK : state_read_counter(job->snap, SNAPSHOTS, exists, &manifest, err);
+    CHECK(state_read_set_id(job->snap, NOTES, exists, &manifest, err));
+    return *exists ? OK : state_read_set_id(job->snap, SNAPSHOTS, exists, &manifest, err);
 }
 
 static status deliver_notes(void *context, const batch *stored, error *err)

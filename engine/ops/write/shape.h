@@ -1,5 +1,5 @@
 /* The source as the user's options see it: names cleaned and renamed, columns derived, rows
- * filtered and deletions picked out. It knows nothing of the table's types. */
+ * filtered, deletions picked out and values masked. It knows nothing of the table's types. */
 #ifndef ENGINE_OPS_WRITE_SHAPE_H
 #define ENGINE_OPS_WRITE_SHAPE_H
 
