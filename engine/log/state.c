@@ -11,6 +11,10 @@
 /* 9999-01-01, so that delta.setTransactionRetentionDuration never drops the action. */
 #define FAR_FUTURE_MS INT64_C(253370764800000)
 
+/* A name is that of a plain counter or of a set. */
+static const char *const COUNTER_PREFIXES[] = {STATE_PROPERTY_PREFIX,
+                                               STATE_PROPERTY_PREFIX STATE_SET_PREFIX};
+
 typedef struct {
     char text[1024];
 } state_key;
@@ -83,11 +87,13 @@ status state_read_counter(const snapshot *snap, const char *name, bool *is_set, 
     *is_set = false;
     if (!snap)
         return OK;
-    CHECK(require_key(STATE_PROPERTY_PREFIX, name, &key, err));
-    CHECK(check_counter(snap, key.text, err));
-    *is_set = by_action(snap, key.text) != CLEARED;
-    if (*is_set)
-        *number = by_action(snap, key.text);
+    for (size_t i = 0; i < COUNT_OF(COUNTER_PREFIXES) && !*is_set; i++) {
+        CHECK(require_key(COUNTER_PREFIXES[i], name, &key, err));
+        CHECK(check_counter(snap, key.text, err));
+        *is_set = by_action(snap, key.text) != CLEARED;
+        if (*is_set)
+            *number = by_action(snap, key.text);
+    }
     return OK;
 }
 
@@ -108,12 +114,10 @@ status state_set_counter(transaction *txn, const char *name, int64_t number, err
 
 status state_clear(transaction *txn, const char *name, error *err)
 {
-    static const char *const prefixes[] = {STATE_PROPERTY_PREFIX,
-                                           STATE_PROPERTY_PREFIX STATE_SET_PREFIX};
     const snapshot *snap = transaction_snapshot(txn);
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+    for (size_t i = 0; i < COUNT_OF(COUNTER_PREFIXES); i++) {
         state_key key;
-        CHECK(require_key(prefixes[i], name, &key, err));
+        CHECK(require_key(COUNTER_PREFIXES[i], name, &key, err));
         if (delta_table_property(transaction_table(txn), key.text) ||
             (snap && by_action(snap, key.text) != CLEARED))
             CHECK(set_counter(txn, key.text, CLEARED, err));

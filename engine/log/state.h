@@ -26,7 +26,8 @@
 bool state_read_mark(const snapshot *snap, const char *name, int64_t *mark);
 MUST_CHECK status state_set_mark(transaction *txn, const char *name, int64_t mark, error *err);
 
-/* A counter holds any number but INT64_MIN. *is_set is false if it never was. */
+/* A counter holds any number but INT64_MIN. *is_set is false if it never was. The name of a set
+ * gives the ID of its manifest, which changes whenever its rows do. */
 MUST_CHECK status state_read_counter(const snapshot *snap, const char *name, bool *is_set,
                                      int64_t *number, error *err);
 MUST_CHECK status state_set_counter(transaction *txn, const char *name, int64_t number, error *err);

@@ -1,6 +1,6 @@
 /* Races are staged by committing the rival from inside the first attempt. */
 #include "engine/log/history.h"
-#include "engine/log/state.h"
+#include "engine/log/state_manifest.h"
 #include "engine/store/store.h"
 #include "tests/unit/temp_folder.h"
 #include "tests/unit/unit.h"
@@ -130,6 +130,64 @@ TEST(transaction, a_conflict_without_retries_commits_nothing_and_leaves_no_file)
     REQUIRE_FAILS(run(race.rt, race.st, ours, -1, &outcome, &err), ERR_CONFLICT, "--retry-for");
     REQUIRE(!outcome.committed && outcome.version == 1);
     REQUIRE(store_stat(race.st, "a", &entry, &err) == ERR_NOT_FOUND);
+    close_race(&race);
+}
+
+static const field NUMBER = {"n", {TYPE_INT64}};
+
+typedef struct {
+    int64_t next;
+    size_t rows_each;
+} numbering;
+
+static status append_numbers(void *context, transaction *txn, error *err)
+{
+    numbering *numbers = context;
+    const schema columns = {&NUMBER, 1};
+    state_writer *writer = NULL;
+    batch rows = {0};
+    REQUIRE(batch_init_builder(&rows, &columns, 0, err) == OK);
+    while (rows.rows < numbers->rows_each)
+        REQUIRE(batch_append_values(&rows, &(value){.integer = numbers->next++}, err) == OK);
+    REQUIRE(state_writer_new(txn, "numbers", &columns, STATE_APPEND, &writer, err) == OK);
+    REQUIRE(state_writer_add(writer, &rows, err) == OK);
+    const status rc = state_writer_finish(writer, err);
+    state_writer_free(writer);
+    batch_release(&rows);
+    return rc;
+}
+
+static status expect_numbers(void *context, const batch *rows, error *err)
+{
+    int64_t *next = context;
+    for (size_t row = 0; row < rows->rows; row++)
+        if (vector_integer(rows->columns[0], row) != (*next)++)
+            return FAIL(err, ERR_DATA, "a row is out of order");
+    return OK;
+}
+
+TEST(transaction, a_set_keeps_its_rows_in_order_and_its_segments_few)
+{
+    race_table race = open_race();
+    numbering numbers = {.rows_each = 3000};
+    transaction_outcome outcome;
+    state_manifest manifest = {0};
+    snapshot *snap = NULL;
+    int64_t next = 0, id = 0;
+    bool is_set = false;
+    error err;
+    for (int i = 0; i < 40; i++)
+        REQUIRE_OK(transaction_run(race.rt, race.st, &(transaction_options){"TEST"}, append_numbers,
+                                   &numbers, &outcome, &err));
+    REQUIRE_OK(snapshot_open(race.rt, race.st, NULL, &snap, &err));
+    REQUIRE_OK(
+        state_read_rows(snap, "numbers", &(schema){&NUMBER, 1}, expect_numbers, &next, &err));
+    REQUIRE_OK(state_read_counter(snap, "numbers", &is_set, &id, &err));
+    REQUIRE(next == numbers.next && is_set);
+    REQUIRE_OK(state_manifest_read(race.st, id, &manifest, &err));
+    REQUIRE(manifest.count <= 6);
+    state_manifest_release(&manifest);
+    snapshot_release(snap);
     close_race(&race);
 }
 
