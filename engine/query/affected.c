@@ -150,7 +150,8 @@ static status through_operator(query *q, const plan *p, const affected_rows *inp
     case PLAN_WINDOW:
         return through_window(q, p, input, out);
     case PLAN_JOIN:
-        return through_join(q, p, input, right, out);
+        return p->pairs_groups ? keep_first_columns(q, p, p->input->columns.count, input, out)
+                               : through_join(q, p, input, right, out);
     case PLAN_UNION:
         for (size_t i = 0; i < p->columns.count; i++)
             out->trusted[i] = input->trusted[i] && right->trusted[i];

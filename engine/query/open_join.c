@@ -6,6 +6,7 @@ enum {
     LEFT,
     RIGHT,
     SIDES,
+    FEW_KEYS = 1000, /* so cheap to push that estimates do not matter */
     PUSHED_KEYS_MAX = 200000,
 };
 
@@ -152,7 +153,7 @@ static status filter_by_keys(join_parts *j, const side *build, const batch *keys
     query *q = j->q;
     if (!keys || keys->rows > PUSHED_KEYS_MAX || probe->alone == JOIN_ALONE_IF_UNMATCHED ||
         !(build->filter || build->rows->is_selective) ||
-        (double)keys->rows * 4 > probe->rows->row_estimate)
+        (keys->rows > FEW_KEYS && (double)keys->rows * 4 > side_estimate(probe)))
         return OK;
     for (size_t k = 0; k < j->key_count; k++) {
         const expression *condition;

@@ -28,7 +28,10 @@ static void estimate(plan *p)
         p->is_selective &= right_is_selective;
     } else if (p->kind == PLAN_JOIN) {
         p->is_selective |= right_is_selective;
-        p->row_estimate = MAX(p->row_estimate, right_rows) / (p->is_selective ? 4 : 1);
+        /* Most joins look rows up by key, so a selective side decides the size. */
+        const double larger = MAX(p->row_estimate, right_rows);
+        const double smaller = MIN(p->row_estimate, right_rows);
+        p->row_estimate = p->is_selective ? MIN(larger, 16 * smaller) : larger;
     }
 }
 

@@ -42,7 +42,8 @@ struct plan {
     const expression *predicate; /* of a filter or join; a join's may be NULL */
     const expression *const *outputs;
     join_kind join;
-    size_t key_count; /* of an aggregate or sort */
+    bool pairs_groups; /* the join's sides are aggregates of the same rows by the same keys */
+    size_t key_count;  /* of an aggregate or sort */
     const aggregate *aggregates;
     window_spec window;
     const sort_key *sort_keys;

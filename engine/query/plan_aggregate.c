@@ -193,6 +193,14 @@ static status plan_calls(select_planner *s, const expression *distinct, size_t c
     return plan_new(q, &model, out);
 }
 
+static status pair_groups(select_planner *s, const plan *more, const plan **whole)
+{
+    CHECK(plan_join_on_keys(s->q, JOIN_INNER, more, NULL, s->group_keys.count, whole));
+    plan marked = **whole;
+    marked.pairs_groups = true;
+    return plan_new(s->q, &marked, whole);
+}
+
 /* Each DISTINCT argument is aggregated by itself, and the results are joined by the group's keys.
  */
 status plan_aggregation(select_planner *s)
@@ -208,7 +216,7 @@ status plan_aggregation(select_planner *s)
         CHECK(plan_calls(s, next->is_distinct ? next->argument : NULL,
                          whole ? whole->columns.count : 0, &part));
         if (whole)
-            CHECK(plan_join_on_keys(s->q, JOIN_INNER, part, NULL, s->group_keys.count, &whole));
+            CHECK(pair_groups(s, part, &whole));
         else
             whole = part;
     }
