@@ -52,7 +52,11 @@ static status take_page(leaf_reader *r, size_t wanted_row, error *err)
         }
     }
     r->page_left = count;
-    return page_decoder_start(&r->decoder, &page, err);
+    CHECK(page_decoder_start(&r->decoder, &page, err));
+    /* All of such a page has been copied. With hundreds of columns, holding it twice adds up. */
+    if (page.header.type == PAGE_DATA && r->decoder.codec != CODEC_UNCOMPRESSED)
+        page_stream_drop_page(&r->pages);
+    return OK;
 }
 
 /* Narrows a placement of all rows from `first` on to some of them. */

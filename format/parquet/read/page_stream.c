@@ -169,6 +169,14 @@ status page_stream_next(page_stream *stream, stored_page *out, error *err)
     return OK;
 }
 
+void page_stream_drop_page(page_stream *stream)
+{
+    if (stream->read_at == stream->bytes.size && stream->bytes.size > stream->window_bytes) {
+        buffer_release(&stream->bytes);
+        stream->read_at = 0;
+    }
+}
+
 void page_stream_release(page_stream *stream)
 {
     mem_free(stream->extents);

@@ -58,6 +58,8 @@ static inline bool page_stream_has_more(const page_stream *stream)
 
 /* Fails at the end. */
 MUST_CHECK status page_stream_next(page_stream *stream, stored_page *out, error *err);
+/* Gives up the current page early, and with it the room that a page larger than the window took. */
+void page_stream_drop_page(page_stream *stream);
 void page_stream_release(page_stream *stream);
 
 #endif

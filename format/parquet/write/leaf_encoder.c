@@ -15,6 +15,9 @@ enum {
      * to a stricter rule, since they pack well without one. */
     NEW_EIGHTHS_OF_BYTE_ARRAYS = 7,
     NEW_EIGHTHS_OF_NUMBERS = 5,
+    /* Numbers go without one at once if the first of them hardly repeat. */
+    SAMPLE_COUNT = 1024,
+    SAMPLE_REPEATS_MIN = 24,
 };
 
 static bool has_byte_arrays(const leaf_encoder *e)
@@ -88,6 +91,20 @@ static status give_up_dictionary(leaf_encoder *e, error *err)
     e->uses_dictionary = false;
     CHECK_ALLOC(!e->staged.bytes.failed && !e->staged.lengths.failed);
     return OK;
+}
+
+static status index_numbers(leaf_encoder *e, error *err)
+{
+    dictionary *d = &e->dictionary;
+    if (!d->count && !e->is_pinned && e->staged.count > SAMPLE_COUNT) {
+        staged_values sample = e->staged;
+        sample.count = SAMPLE_COUNT;
+        CHECK(dictionary_index_numbers(d, &sample, e->leaf->width, &e->indexes, err));
+        e->indexes.size = 0;
+        if (SAMPLE_COUNT - d->count < SAMPLE_REPEATS_MIN)
+            return give_up_dictionary(e, err);
+    }
+    return dictionary_index_numbers(d, &e->staged, e->leaf->width, &e->indexes, err);
 }
 
 /* Stamps each entry that the page refers to with the page's number, so it is compared only once. */
@@ -178,8 +195,7 @@ status leaf_encoder_end_page(leaf_encoder *e, error *err)
         return OK;
     e->page_number++;
     if (e->uses_dictionary && !has_byte_arrays(e))
-        CHECK(
-            dictionary_index_numbers(&e->dictionary, &e->staged, e->leaf->width, &e->indexes, err));
+        CHECK(index_numbers(e, err));
     if (e->uses_dictionary && !dictionary_pays(e))
         CHECK(give_up_dictionary(e, err));
     CHECK(write_page(e, err));
