@@ -11,6 +11,7 @@ static status alter(api_call *call, const char *table, const tbl_alter_options *
     write_result result = {0};
     store *st;
     CHECK(API_COPY_OPTIONS(&options, given, err));
+    CHECK(api_announce(call, "alter", table, options.dry_run, err));
     CHECK(api_open_table(call, table, &st, err));
     CHECK(alter_table(call->rt, st, &options, &result.outcome, err));
     write_report(&call->report, store_name(st), &result, options.dry_run,
@@ -36,6 +37,7 @@ static status convert(api_call *call, const char *folder, const tbl_convert_opti
     write_result result = {0};
     store *st;
     CHECK(API_COPY_OPTIONS(&options, given, err));
+    CHECK(api_announce(call, "convert", folder, options.dry_run, err));
     CHECK(api_open_table(call, folder, &st, err));
     CHECK(convert_folder(call->rt, st, &options, &result, err));
     write_report(&call->report, store_name(st), &result, options.dry_run,

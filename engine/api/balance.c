@@ -11,6 +11,7 @@ static status balance(api_call *call, const char *table, const tbl_source *sourc
     const char *own_location;
     store *st;
     CHECK(API_COPY_OPTIONS(&options, given, err));
+    CHECK(api_announce(call, "balance", table, false, err));
     if (source) {
         CHECK(api_source_spec(source, &spec, err));
     } else if (options.source_version.is_set) {

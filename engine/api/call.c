@@ -23,7 +23,7 @@ status api_begin(api_call *call, tbl_context *context)
     if (!context)
         return FAIL(err, ERR_USAGE, "the context or handle is NULL");
     call->context = api_context_retain(context);
-    call->rt = context->rt;
+    call->rt = call->notices.rt = context->rt;
 
     /* Made first: a commit that landed must not be reported as a lack of memory. */
     call->result = mem_zalloc(1, sizeof *call->result);
@@ -38,6 +38,7 @@ void api_call_release(api_call *call)
     row_source_free(call->rows);
     for (const struct api_held *held = call->held; held; held = held->older)
         held->release(held->thing);
+    notify_release(&call->notices);
     report_release(&call->report);
     tbl_result_free(call->result);
     arena_release(&call->mem);
@@ -88,8 +89,34 @@ tbl_status api_status(status rc, const error *err, tbl_error *failure)
     return outcome;
 }
 
+status api_add_notify_targets(api_call *call, error *err)
+{
+    const view urls = buffer_view(&call->context->notify_urls);
+    for (const char *url = urls.data; url < urls.data + urls.size; url += strlen(url) + 1)
+        CHECK(notify_add(&call->notices, url, call->context->notify_on, err));
+    return OK;
+}
+
+status api_announce(api_call *call, const char *operation, const char *table, bool dry_run,
+                    error *err)
+{
+    CHECK(api_add_notify_targets(call, err));
+    if (dry_run || !call->notices.targets)
+        return OK;
+    const char *subject = location_redact(&call->mem, table ? table : "");
+    CHECK_ALLOC(subject);
+    return notify_start(&call->notices, operation, subject, err);
+}
+
+static void announce_end(api_call *call, status rc)
+{
+    notify_outcome(&call->notices, rc, &call->report, &call->err);
+    notify_release(&call->notices);
+}
+
 tbl_status api_return(api_call *call, status rc, tbl_error *failure)
 {
+    announce_end(call, rc);
     api_call_release(call);
     return api_status(rc, &call->err, failure);
 }
@@ -111,6 +138,7 @@ static status finish_result(api_call *call, tbl_result **out, error *err)
 
 tbl_status api_return_result(api_call *call, status rc, tbl_result **out, tbl_error *failure)
 {
+    announce_end(call, rc);
     if (rc == OK && out)
         rc = finish_result(call, out, &call->err);
     return api_return(call, rc, failure);

@@ -22,6 +22,7 @@
 #ifndef ENGINE_API_CALL_H
 #define ENGINE_API_CALL_H
 
+#include "engine/flow/notify.h"
 #include "engine/ops/report.h"
 #include "engine/source/source.h"
 #include "engine/store/store.h"
@@ -34,6 +35,7 @@ typedef struct {
     arena mem;
     struct api_held *held;
     error err;
+    notifier notices;
 
     /* For api_return_result. */
     report report;
@@ -51,6 +53,13 @@ tbl_status api_return(api_call *call, status rc, tbl_error *failure);
 /* `out` may be NULL. */
 tbl_status api_return_result(api_call *call, status rc, tbl_result **out, tbl_error *failure);
 tbl_status api_return_rows(api_call *call, status rc, tbl_rows **out, tbl_error *failure);
+
+/* For a call that writes or balances: tells the context's --notify targets that it is running, and
+ * has the end of the call tell them how it went. A dry run tells no one. */
+MUST_CHECK status api_announce(api_call *call, const char *operation, const char *table,
+                               bool dry_run, error *err);
+/* Only adds those targets to call->notices, for an operation that calls notify_start itself. */
+MUST_CHECK status api_add_notify_targets(api_call *call, error *err);
 
 /* Converts an outcome, for a function that needs no frame. */
 tbl_status api_status(status rc, const error *err, tbl_error *failure);

@@ -72,6 +72,19 @@ static status start_runtime(tbl_context *context, const tbl_context_options *opt
     return runtime_new(&settings, &context->rt, err);
 }
 
+static status keep_notify_options(tbl_context *context, const tbl_context_options *options,
+                                  error *err)
+{
+    for (const char *const *url = options->notify; url && *url; url++)
+        buffer_append(&context->notify_urls, *url, strlen(*url) + 1);
+    CHECK(buffer_status(&context->notify_urls, err));
+    if (options->notify_on && !context->notify_urls.size)
+        return FAIL(err, ERR_USAGE, "--notify-on chooses the events for --notify; give that too");
+    if (options->notify_on)
+        CHECK_ALLOC(context->notify_on = mem_strdup(options->notify_on));
+    return OK;
+}
+
 static status new_context(const tbl_context_options *given, tbl_context **out, error *err)
 {
     tbl_context_options options;
@@ -90,6 +103,7 @@ static status new_context(const tbl_context_options *given, tbl_context **out, e
         context->warehouse = mem_strdup(warehouse);
         TRY_ALLOC(context->warehouse);
     }
+    TRY(keep_notify_options(context, &options, err));
     TRY(start_runtime(context, &options, err));
     *out = context;
 done:
@@ -119,6 +133,8 @@ void api_context_release(tbl_context *context)
         runtime_free(context->rt);
     pthread_mutex_destroy(&context->lock);
     buffer_release(&context->waiting_warnings);
+    buffer_release(&context->notify_urls);
+    mem_free(context->notify_on);
     mem_free(context->warehouse);
     mem_free(context);
 }

@@ -11,6 +11,8 @@ struct tbl_context {
     atomic_size_t references;
     runtime *rt;
     char *warehouse;
+    buffer notify_urls; /* each ends with a NUL */
+    char *notify_on;
     void *listener;
     void (*on_warning)(void *listener, const char *message);
     void (*on_progress)(void *listener, const char *stage, uint64_t done, uint64_t total);

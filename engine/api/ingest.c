@@ -9,11 +9,15 @@ static status ingest(api_call *call, const char *table, const char *folder,
     tbl_ingest_options options;
     tbl_source_options source;
     tbl_write_options write;
-    ingest_request request = {
-        .folder = folder, .options = &options, .source = &source, .write = &write};
+    ingest_request request = {.folder = folder,
+                              .options = &options,
+                              .source = &source,
+                              .write = &write,
+                              .notices = &call->notices};
     CHECK(API_COPY_OPTIONS(&options, given, err));
     CHECK(API_COPY_OPTIONS(&source, given_source, err));
     CHECK(API_COPY_OPTIONS(&write, given_write, err));
+    CHECK(api_announce(call, "ingest", table, write.dry_run, err));
     if (!folder)
         return FAIL(err, ERR_USAGE, "ingest needs the folder that files land in");
     if (write.rejects)

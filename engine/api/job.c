@@ -8,7 +8,9 @@ static status run_job(api_call *call, const char *file, const tbl_run_options *g
     CHECK(API_COPY_OPTIONS(&options, given, err));
     if (!file)
         return FAIL(err, ERR_USAGE, "no job file is given");
-    return job_run(call->rt, api_warehouse(call), file, &options, &call->report, err);
+    CHECK(api_add_notify_targets(call, err));
+    return job_run(call->rt, api_warehouse(call), file, &options, &call->notices, &call->report,
+                   err);
 }
 
 tbl_status tbl_run(tbl_context *context, const char *job_file, const tbl_run_options *options,

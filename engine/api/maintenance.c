@@ -44,6 +44,8 @@ tbl_status tbl_restore(tbl_context *context, const char *table, const tbl_restor
     store *st = NULL;
     status rc = begin(&call, context, table, &copy, sizeof copy, options, &st);
     if (rc == OK)
+        rc = api_announce(&call, "restore", table, copy.dry_run, &call.err);
+    if (rc == OK)
         rc = restore_table(call.rt, st, &copy, &call.report, &call.err);
     return api_return_result(&call, rc, out, failure);
 }

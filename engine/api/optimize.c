@@ -8,6 +8,7 @@ static status optimize(api_call *call, const char *table, const tbl_optimize_opt
     tbl_optimize_options options;
     store *st;
     CHECK(API_COPY_OPTIONS(&options, given, err));
+    CHECK(api_announce(call, "optimize", table, options.dry_run, err));
     CHECK(api_open_table(call, table, &st, err));
     return optimize_table(call->rt, st, &options, &call->report, err);
 }

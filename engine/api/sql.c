@@ -15,6 +15,9 @@ static status run_sql(api_call *call, const char *statement, const tbl_sql_optio
     query *q;
     CHECK(API_COPY_OPTIONS(&options, given, err));
     CHECK(API_COPY_OPTIONS(&for_files, given_for_files, err));
+    CHECK(api_add_notify_targets(call, err));
+    if (call->notices.targets && !options.dry_run && !query_only_reads(statement))
+        CHECK(notify_start(&call->notices, "sql", "statement", err));
     CHECK(query_new(call->rt, api_warehouse(call), options.timezone, &q, err));
     CHECK(api_hold(call, q, release_query, err));
     for_files.timezone = for_files.timezone ? for_files.timezone : options.timezone;

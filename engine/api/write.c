@@ -5,6 +5,9 @@
 static status write_table(api_call *call, write_verb verb, const char *table,
                           const tbl_source *source, const tbl_write_options *given, error *err)
 {
+    static const char *const names[] = {
+        [WRITE_CREATE] = "create", [WRITE_APPEND] = "append", [WRITE_OVERWRITE] = "overwrite",
+        [WRITE_MERGE] = "merge",   [WRITE_UPDATE] = "update", [WRITE_DELETE] = "delete"};
     const int64_t start_us = runtime_elapsed_us(call->rt);
     const bool has_source = verb == WRITE_APPEND || verb == WRITE_OVERWRITE || verb == WRITE_MERGE;
     tbl_write_options options;
@@ -12,6 +15,7 @@ static status write_table(api_call *call, write_verb verb, const char *table,
     store *st;
     write_result result = {0};
     CHECK(API_COPY_OPTIONS(&options, given, err));
+    CHECK(api_announce(call, names[verb], table, options.dry_run, err));
     if (has_source)
         CHECK(api_source_spec(source, &spec, err));
     if (options.rejects)

@@ -55,6 +55,30 @@ status ingest_pass(ingestion *in, const char *const *paths, size_t path_count, e
     return OK;
 }
 
+status ingest_step(ingestion *in, const char *const *paths, size_t path_count, error *err)
+{
+    const uint64_t loaded_before = in->files_loaded, failed_before = in->files_failed;
+    const uint64_t rejected_before = in->total.counts.rejected;
+    const status rc = ingest_pass(in, paths, path_count, err);
+    const uint64_t loaded = in->files_loaded - loaded_before,
+                   failed = in->files_failed - failed_before;
+    /* An outage is told of once, and not on every pass. */
+    const bool is_news = rc == OK ? loaded || failed : rc != ERR_CANCELLED && !in->last_step_failed;
+    in->last_step_failed = rc != OK;
+    if (!is_news || !in->request->options->watch || !in->request->notices)
+        return rc;
+    report step = {0};
+    report_integer(&step, "version", in->total.outcome.version);
+    report_integer(&step, "files_loaded", (int64_t)loaded);
+    report_integer(&step, "files_failed", (int64_t)failed);
+    report_integer(&step, "rejected", (int64_t)(in->total.counts.rejected - rejected_before));
+    report_line(&step, "%s loaded, %s failed", pretty_counted(loaded, "file").text,
+                pretty_count(failed).text);
+    notify_outcome(in->request->notices, rc, &step, err);
+    report_release(&step);
+    return rc;
+}
+
 static status note_own_folder(ingestion *in, size_t nth, const char *location, error *err)
 {
     const char *inside = NULL;
@@ -133,7 +157,10 @@ status ingest_folder(runtime *rt, const ingest_request *request, report *out, er
     ingestion in = {.rt = rt, .request = request};
     status rc = OK;
     TRY(begin(&in, err));
-    TRY(request->options->watch ? ingest_watch(&in, err) : ingest_pass(&in, NULL, 0, err));
+    if (request->options->queue)
+        TRY(ingest_from_queue(&in, err));
+    else
+        TRY(request->options->watch ? ingest_watch(&in, err) : ingest_pass(&in, NULL, 0, err));
     describe(&in, start_us, out);
 done:
     if (rc != OK && rc != ERR_COMMIT_UNKNOWN && in.total.outcome.committed)

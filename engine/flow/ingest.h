@@ -2,16 +2,18 @@
 #ifndef ENGINE_FLOW_INGEST_H
 #define ENGINE_FLOW_INGEST_H
 
+#include "engine/flow/notify.h"
 #include "engine/ops/report.h"
 #include "engine/ops/write.h"
 
-/* Everything here is borrowed for the call, and none of it is NULL. */
+/* Everything here is borrowed for the call. */
 typedef struct {
     struct store *table;
     const char *folder;
     const tbl_ingest_options *options;
     const tbl_source_options *source;
     const tbl_write_options *write;
+    notifier *notices; /* hears of the steps of a watch; may be NULL */
 } ingest_request;
 
 /* Files that fail are no error here: the report counts them in files_failed. A watch ends, with OK,

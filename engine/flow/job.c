@@ -121,7 +121,7 @@ static status run_with_retries(runtime *rt, const job_definition *job,
 }
 
 status job_run(runtime *rt, const char *warehouse, const char *file, const tbl_run_options *options,
-               report *outcome, error *err)
+               notifier *notices, report *outcome, error *err)
 {
     if (options->verify && options->dry_run)
         return FAIL(err, ERR_USAGE,
@@ -129,8 +129,13 @@ status job_run(runtime *rt, const char *warehouse, const char *file, const tbl_r
     arena mem = {0};
     job_definition job;
     status rc = job_definition_load(rt, warehouse, file, &mem, &job, err);
-    if (rc == OK && job.notice_count)
-        rc = FAIL(err, ERR_UNSUPPORTED, "this build cannot send notifications; remove 'notify'");
+    for (size_t i = 0; rc == OK && i < job.notice_count; i++)
+        rc = notify_add(notices, job.notices[i].url, job.notices[i].on, err);
+    /* A job file that cannot be read is a failure to tell of too. */
+    error unsent;
+    if (!options->dry_run &&
+        notify_start(notices, "run", rc == OK ? job.name : "job", &unsent) != OK)
+        runtime_warn(rt, "could not notify: %s", unsent.message);
     if (rc == OK)
         rc = run_with_retries(rt, &job, options, outcome, err);
     arena_release(&mem);

@@ -243,7 +243,12 @@ void notify_outcome(notifier *n, status rc, const report *outcome, const error *
     int64_t rejected = 0;
     if (is_whole && report_json_find(about.result, "rejected", &rejected) && rejected > 0)
         send_event(n, EVENT_REJECTED, &about);
-    about.reason = outcome->check_failed ? "the check failed" : NULL;
-    send_event(n, outcome->check_failed ? EVENT_FAILED : EVENT_SUCCEEDED, &about);
+    int64_t files_failed = 0;
+    if (outcome->check_failed)
+        about.reason = "the check failed";
+    else if (is_whole && report_json_find(about.result, "files_failed", &files_failed) &&
+             files_failed > 0)
+        about.reason = "some files could not be loaded";
+    send_event(n, about.reason ? EVENT_FAILED : EVENT_SUCCEEDED, &about);
     buffer_release(&json);
 }

@@ -77,6 +77,10 @@ typedef struct tbl_context_options {
     const char *temp_dir;      /* for what does not fit in memory; default: TMPDIR, or /tmp */
     const char *warehouse;     /* the root of catalog.schema.table; default: TBL_WAREHOUSE */
     bool allow_external_paths; /* read files that a table's log names outside its folder */
+    /* Webhooks, SQS queues and SNS topics to tell of each write, balance and job. Ends with NULL.
+     */
+    const char *const *notify;
+    const char *notify_on; /* some of running, succeeded, failed and rejected; default: all */
     /* Called one at a time, from any thread. They may call only tbl_context_cancel. A `total` of
      * zero is not known. */
     void *listener;
@@ -521,7 +525,8 @@ typedef struct tbl_ingest_options {
     const char *file_column; /* takes each row's path from the folder */
     const char *interval;    /* between the listings of a watch */
     bool retry_failed;
-    bool watch; /* return, with TBL_OK, only once the context is cancelled */
+    bool watch;        /* return, with TBL_OK, only once the context is cancelled */
+    const char *queue; /* an SQS or Azure Storage queue that announces the files */
 } tbl_ingest_options;
 
 /* It makes any number of commits. The result sums those of a write, and adds files_loaded,

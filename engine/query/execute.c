@@ -227,3 +227,14 @@ status query_execute(query *q, const char *text, const tbl_sql_options *options,
     CHECK(plan_query(q, s.query, &p));
     return s.kind == STATEMENT_EXPLAIN ? explain(q, p, outcome) : plan_open(q, p, NULL, rows);
 }
+
+bool query_only_reads(const char *text)
+{
+    arena mem = {0};
+    statement s;
+    error ignored;
+    const bool only_reads = text && statement_parse(text, &mem, &s, &ignored) == OK &&
+                            (s.kind == STATEMENT_SELECT || s.kind == STATEMENT_EXPLAIN);
+    arena_release(&mem);
+    return only_reads;
+}

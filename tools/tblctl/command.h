@@ -147,13 +147,19 @@ extern const flag_group load_flags;        /* tbl_write_options */
 extern const flag_group merge_flags;       /* tbl_write_options */
 extern const flag_group scd2_flags;        /* tbl_write_options */
 
+#define NOTIFY_FLAGS                                                                               \
+    FLAG(tbl_context_options, notify, "URL",                                                       \
+         "tell a webhook, an SQS queue or an SNS topic; may be repeated"),                         \
+        FLAG(tbl_context_options, notify_on, "EVENTS",                                             \
+             "only of these: running, succeeded, failed, rejected")
+
 /* The flags of commit_flags, for another struct that has these four fields. */
 #define COMMIT_FLAGS(type)                                                                         \
     FLAG(type, dry_run, NULL, "report what would change, and commit nothing"),                     \
         FLAG(type, message, "TEXT", "a note for the table's history"),                             \
         FLAG(type, txn, "APP:N", "skip this write if APP has already committed N or later"),       \
         FLAG(type, retry_for, "DURATION", "how long to retry against other writers (default 2m)"), \
-        FLAG(shell_options, json, NULL, "print the outcome as one JSON object")
+        NOTIFY_FLAGS, FLAG(shell_options, json, NULL, "print the outcome as one JSON object")
 
 /* Ends with NULL. */
 extern const command *const COMMANDS[];

@@ -69,6 +69,7 @@ static const flag_group keeping_flags = FLAG_GROUP("Output",
     FLAG(tbl_balance_options, diff, "OUT", "write every differing row to a .parquet, .csv, .jsonl or .arrow file"),
     FLAG(tbl_balance_options, report, "OUT.html", "write a page to send to others"),
     FLAG(tbl_balance_options, record, "TABLE", "add the outcome to this balance table"),
+    NOTIFY_FLAGS,
     FLAG(balance_choices, log, NULL, "TABLE is a balance table: show its runs, and when they began to fail"));
 /* clang-format on */
 

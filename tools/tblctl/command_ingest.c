@@ -28,6 +28,7 @@ static tbl_status run_ingest(invocation *run)
 
 /* clang-format off */
 static const flag_group landing_flags = FLAG_GROUP("The landing folder",
+    FLAG(tbl_ingest_options, queue, "URL", "hear of files from an SQS queue or an Azure Storage queue"),
     FLAG(tbl_ingest_options, pattern, "GLOB", "only these files, as in '*.csv' or '2024/**/*.json'"),
     FLAG(tbl_ingest_options, settle, "DURATION", "how long a file must have been unchanged (default 2s)"),
     FLAG(tbl_ingest_options, watch, NULL, "keep running, and load files as they land"),

@@ -55,6 +55,7 @@ typedef struct {
     size_t file_count, file_capacity;
     int64_t next_settling_us; /* when a waiting file could be ready; INT64_MAX for none */
 
+    bool last_step_failed;
     write_result total;
     uint64_t files_loaded, files_failed, files_waiting, files_failed_before;
 } ingestion;
@@ -63,7 +64,11 @@ typedef struct {
  * says what became of each. */
 MUST_CHECK status ingest_pass(ingestion *in, const char *const *paths, size_t path_count,
                               error *err);
+/* A pass that, in a watch, also notifies of what it did. */
+MUST_CHECK status ingest_step(ingestion *in, const char *const *paths, size_t path_count,
+                              error *err);
 MUST_CHECK status ingest_watch(ingestion *in, error *err);
+MUST_CHECK status ingest_from_queue(ingestion *in, error *err);
 
 /* Fills in `files`, with their sizes and times. */
 MUST_CHECK status landing_list(ingestion *in, const char *const *paths, size_t path_count,

@@ -89,7 +89,7 @@ static status pass_or_warn(watcher *w, error *err)
     status rc = w->events >= 0 && w->needs_watches ? watch_folder(w, "", err) : OK;
     w->needs_watches = rc != OK;
     if (rc == OK)
-        rc = ingest_pass(w->in, NULL, 0, err);
+        rc = ingest_step(w->in, NULL, 0, err);
     if (rc != ERR_IO && rc != ERR_CONFLICT && rc != ERR_COMMIT_UNKNOWN)
         return rc;
     runtime_warn(w->in->rt, "this pass failed, and the next will try again: %s", err->message);

@@ -16,6 +16,8 @@ class Context(TypedDict, total=False):
     temp_dir: Text
     warehouse: Text
     allow_external_paths: bool
+    notify: Repeated
+    notify_on: Text
 
 
 class Output(TypedDict, total=False):
@@ -248,6 +250,7 @@ class Ingest(TypedDict, total=False):
     interval: Text
     retry_failed: bool
     watch: bool
+    queue: Text
 
 
 # What each function takes.

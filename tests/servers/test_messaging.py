@@ -1,0 +1,170 @@
+"""Ingest from object stores and their queues, and notifications to queues and topics."""
+
+import base64
+import json
+import signal
+import time
+import uuid
+
+import pytest
+
+from servers import faults
+from servers.proxy import Proxy
+from servers.queues import AzuriteQueue, Moto
+from servers.stores import BUCKET
+
+CREATED = ["s3:ObjectCreated:*"]
+
+
+@pytest.fixture(scope="module")
+def moto():
+    with Moto() as started:
+        yield started
+
+
+def new_queue(moto, suffix="", **attributes):
+    name = uuid.uuid4().hex + suffix
+    return moto.sqs.create_queue(QueueName=name, Attributes=attributes)["QueueUrl"]
+
+
+def new_topic(moto, queue):
+    topic = moto.sns.create_topic(Name=uuid.uuid4().hex)["TopicArn"]
+    moto.sns.subscribe(TopicArn=topic, Protocol="sqs", Endpoint=moto.arn_of(queue))
+    return topic
+
+
+def bodies(moto, queue):
+    found = moto.sqs.receive_message(QueueUrl=queue, MaxNumberOfMessages=10)
+    return [json.loads(message["Body"]) for message in found.get("Messages", [])]
+
+
+on_moto = pytest.mark.parametrize("server", ["moto"], indirect=True)
+
+
+@on_moto
+def test_notifications_reach_queues_and_topics(server, tblctl, write_file):
+    plain, behind_topic = new_queue(server), new_queue(server)
+    fifo = new_queue(server, ".fifo", FifoQueue="true")
+    targets = [plain, server.arn_of(fifo), new_topic(server, behind_topic), f"{plain}-absent"]
+    notify = [word for target in targets for word in ("--notify", target)]
+    warnings = tblctl("append", "t", write_file("in.csv", "id\n1\n"), *notify).stderr
+    assert warnings.count("could not notify") == warnings.count("-absent") == 2
+
+    notices = bodies(server, plain)
+    assert [notice["event"] for notice in notices] == ["running", "succeeded"]
+    assert notices[1]["result"]["inserted"] == 1
+    assert bodies(server, fifo) == notices
+    wrapped = bodies(server, behind_topic)
+    assert [json.loads(body["Message"]) for body in wrapped] == notices
+    assert wrapped[0]["MessageAttributes"]["event"]["Value"] == "running"
+
+
+def test_a_landing_folder_is_loaded_once(server, tblctl, table, loads):
+    folder = server.new_location()
+    server.put(f"{folder}/day 1+%/é.csv", b"id\n1\n")
+    assert tblctl.json("ingest", table, folder)["files_loaded"] == 1
+    server.put(f"{folder}/0.csv", b"id\n2\n")
+    assert tblctl.json("ingest", table, folder)["files_loaded"] == 1
+    assert tblctl.json("ingest", table, folder)["committed"] is False
+    assert loads.rows() == [(1,), (2,)]
+
+
+@on_moto
+@pytest.mark.parametrize("through_topic", [False, True])
+def test_files_come_from_the_buckets_own_events(server, tblctl, table, loads, through_topic):
+    folder, queue = server.new_location(), new_queue(server)
+    server.announce_objects()
+    server.put(f"{folder}/before.csv", b"id\n1\n")
+    if through_topic:
+        target = {"TopicArn": new_topic(server, queue), "Events": CREATED}
+        server.announce_objects(TopicConfigurations=[target])
+    else:
+        target = {"QueueArn": server.arn_of(queue), "Events": CREATED}
+        server.announce_objects(QueueConfigurations=[target])
+    assert tblctl.json("ingest", table, folder, "--queue", queue)["files_loaded"] == 1
+
+    for name, number in [("z b+c%20é", 2), ("a", 3), ("z b+c%20é", 2)]:
+        server.put(f"{folder}/{name}.csv", f"id\n{number}\n".encode())
+    server.put(f"{folder}2/neighbour.csv", b"id\n9\n")
+    server.announce_objects()
+    server.put(f"{folder}/unannounced.csv", b"id\n9\n")
+    server.sqs.send_message(QueueUrl=queue, MessageBody="not an event")
+    outcome = tblctl("ingest", table, folder, "--queue", queue)
+    assert "is dropped" in outcome.stderr
+    assert loads.rows() == [(1,), (2,), (3,)] and server.messages_left(queue) == 0
+
+
+def announce(moto, queue, location):
+    """As EventBridge does."""
+    detail = {"bucket": {"name": BUCKET}, "object": {"key": moto.key_of(location)}}
+    moto.sqs.send_message(QueueUrl=queue, MessageBody=json.dumps({"detail": detail}))
+
+
+@on_moto
+def test_a_message_is_deleted_only_after_its_commit(server, tblctl, table, loads):
+    folder, queue = server.new_location(), new_queue(server, VisibilityTimeout="1")
+    loads.write("append", "id|1")
+    for name, text in [("new.csv", b"id\n2\n"), ("still-empty.csv", b"")]:
+        server.put(f"{folder}/{name}", text)
+        announce(server, queue, f"{folder}/{name}")
+    announce(server, queue, f"{folder}/gone.csv")
+    with Proxy(server.port) as proxy:
+        proxy.inject(lambda request: request.is_commit, faults.answer(403, "AccessDenied"), None)
+        tblctl(
+            "ingest",
+            table,
+            folder,
+            "--queue",
+            queue,
+            code=5,
+            env={"AWS_ENDPOINT_URL_S3": proxy.url},
+        )
+    assert server.messages_left(queue) == 3
+    time.sleep(1)
+    tblctl("ingest", table, folder, "--queue", queue)
+    assert loads.rows() == [(1,), (2,)] and server.messages_left(queue) == 1
+
+
+@on_moto
+def test_a_watch_follows_a_queue_until_it_is_stopped(server, tblctl, table, loads):
+    folder, queue = server.new_location(), new_queue(server)
+    assert "cannot read the queue" in tblctl.fails(
+        5, "ingest", table, folder, "--watch", "--queue", f"{queue}x"
+    )
+    with tblctl.start("ingest", table, folder, "--watch", "--queue", queue) as watch:
+        try:
+            for number in (1, 2):
+                server.put(f"{folder}/{number}.csv", f"id\n{number}\n".encode())
+                announce(server, queue, f"{folder}/{number}.csv")
+                deadline = time.monotonic() + 60
+                while server.messages_left(queue) and time.monotonic() < deadline:
+                    time.sleep(0.05)
+                assert len(loads.rows()) == number
+        finally:
+            watch.send_signal(signal.SIGTERM)
+    assert watch.returncode == 0
+
+
+@pytest.mark.parametrize("server", ["azurite"], indirect=True)
+def test_files_come_from_event_grid_through_an_azure_queue(server, tblctl, table, loads):
+    folder = server.new_location()
+    loads.write("append", "id|0")
+
+    def land(name, number):
+        server.put(f"{folder}/{name}", f"id\n{number}\n".encode())
+        blob = f"{server.key_of(folder)}/{name}"
+        subject = f"/blobServices/default/containers/{BUCKET}/blobs/{blob}"
+        return {"eventType": "Microsoft.Storage.BlobCreated", "subject": subject}
+
+    with AzuriteQueue(server) as queue:
+        first, second = land("b & c.csv", 1), land("a.csv", 2)
+        land("unannounced.csv", 9)
+        queue.client.send_message(base64.b64encode(json.dumps(first).encode()).decode())
+        queue.client.send_message(json.dumps([second, first]))
+        env = {"AZURE_STORAGE_QUEUE_ENDPOINT": queue.endpoint}
+        tblctl("ingest", table, folder, "--queue", f"{queue.endpoint}/events", env=env)
+        assert queue.client.get_queue_properties().approximate_message_count == 0
+        assert "is not a queue" in tblctl.fails(
+            2, "ingest", table, folder, "--queue", "events", env=env
+        )
+    assert loads.rows() == [(0,), (1,), (2,)]
