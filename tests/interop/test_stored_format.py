@@ -1,0 +1,53 @@
+"""Tables that earlier releases wrote must go on working. Never write the fixtures again."""
+
+import shutil
+
+import pytest
+
+from support.cli import ROOT
+from support.loads import Loads, counts
+
+FIXTURES = ROOT / "tests" / "fixtures" / "format1"
+
+
+@pytest.fixture
+def stored(tblctl, table_folder, write_file):
+    def copy(name):
+        shutil.copytree(FIXTURES / name, table_folder)
+        tblctl("verify", table_folder)
+        return Loads(tblctl, table_folder, write_file)
+
+    return copy
+
+
+def test_an_scd2_table_keeps_its_hashes_observations_and_surrogate_mark(stored):
+    """Key 1 was seen unchanged on the 5th, and key 3, with the highest surrogate, was erased."""
+    table = stored("history")
+    assert table.merge("id,tier,at|2,silver,2024-03-09") == {"unchanged": 1}
+    table.merge("id,tier,at|1,gold,2024-03-03")
+    assert table.versions("id,tier") == [
+        (1, "bronze", 1, 3),
+        (1, "gold", 3, 5),
+        (1, "bronze", 5, None),
+        (2, "gold", 1, 4),
+        (2, "silver", 4, None),
+    ]
+    assert table.rows("--columns", "surrogate_key") == [(1,), (2,), (3,), (5,), (6,)]
+
+
+def test_an_ingest_ledger_still_knows_its_files(stored, write_file):
+    table = stored("ingested")
+    write_file("landing/a.csv", "id,city\n1,Oslo\n2,Lima\n")
+    folder = write_file("landing/b.csv", "id,city\n3,Pune\n").parent
+    assert table.tblctl.json("ingest", table.table, folder, "--settle", 0)["files_loaded"] == 1
+    assert table.rows() == [(1, "Oslo"), (2, "Lima"), (3, "Pune")]
+
+
+def test_a_table_with_features_keeps_its_vectors_feed_and_watermark(stored):
+    """Ids 0 to 299 were loaded incrementally, and then 299 was deleted."""
+    table = stored("features")
+    assert table.rows() == [(number, f"p{number % 2}") for number in range(299)]
+    (change,) = table.tblctl.rows("changes", table.table, "--from", 1)
+    assert (change["id"], change["_change_type"]) == (299, "delete")
+    loaded = table.write("append", "id,part|298,new|300,new", "--incremental", "id")
+    assert counts(loaded) == {"inserted": 1}
