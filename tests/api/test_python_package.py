@@ -4,6 +4,7 @@ import ctypes
 import datetime as dt
 import gc
 import itertools
+import json
 import os
 import re
 import signal
@@ -124,6 +125,10 @@ def test_checks_changes_and_maintenance(table, write_file, tmp_path):
     assert failed.value.result.changed == 1
     assert not tbl.balance(table, DATA, check=False, record=tmp_path / "log").balanced
     assert tbl.balance_log(tmp_path / "log").count() == 1
+
+    job = {"name": "j", "sources": {"s": {"table": table}}, "sql": "SELECT id FROM s"}
+    job["target"] = {"table": "ids", "mode": "overwrite"}
+    assert tbl.run(write_file("job.json", json.dumps(job))).inserted == 2
 
     assert tbl.restore(table, version=0).committed
     assert tbl.alter(table, property={"owner": "sales"}).committed

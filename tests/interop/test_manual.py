@@ -104,3 +104,12 @@ def test_examples_print_what_the_page_shows(page, tmp_path):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_page_and_command_can_be_found(tblctl):
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(spec/{page.name})" not in readme] == []
+    overview = tblctl("--help").stdout.split("\nTerms\n")[0]
+    listed = (ROOT / "spec" / "commands.md").read_text()
+    commands = re.findall(r"^  ([a-z-]+)  ", overview, re.MULTILINE)
+    assert [command for command in commands if f"`{command}`" not in listed] == []

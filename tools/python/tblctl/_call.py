@@ -8,7 +8,7 @@ from typing import Any
 from tblctl import _arrow, options
 from tblctl._library import Handle, check, lib
 from tblctl._structs import Location, encode, fill, refuse_unknown, text_array
-from tblctl.results import Result, Rows, run, run_for_result
+from tblctl.results import Result, Rows, run_call, run_for_result
 
 Source = Location | Sequence[Location] | _arrow.ArrowStream
 
@@ -33,11 +33,11 @@ class Call:
             check(lib.tbl_source_from_rows, source._rows, handle.out)
         elif hasattr(source, "__arrow_c_stream__"):
             stream = _arrow.IncomingStream(without_row_numbers(source))
-            run(self.context, lib.tbl_source_from_arrow, self.context, stream, handle.out)
+            run_call(self.context, lib.tbl_source_from_arrow, self.context, stream, handle.out)
         else:
             locations = text_array([encode(location) for location in locations_of(source)])
             formats = self.options(options.SourceFormat)
-            run(self.context, lib.tbl_source_new, self.context, locations, formats, handle.out)
+            run_call(self.context, lib.tbl_source_new, self.context, locations, formats, handle.out)
         return handle
 
     def result(self, function: Any, *arguments: object) -> Result:
@@ -46,7 +46,7 @@ class Call:
 
     def rows(self, function: Any, *arguments: object) -> Rows:
         rows = Handle(lib.tbl_rows_free)
-        run(self.context, function, self.context, *arguments, rows.out)
+        run_call(self.context, function, self.context, *arguments, rows.out)
         return Rows(self.context, rows)
 
 

@@ -8,7 +8,7 @@ from tblctl._call import Call, Source
 from tblctl._library import Handle, lib
 from tblctl._structs import Location, encode
 from tblctl.errors import CheckFailed
-from tblctl.results import Result, Rows, read_result, run
+from tblctl.results import Result, Rows, read_result, run_call
 
 
 def _report(function: Any, table: Location, struct: type, keywords: Mapping[str, Any]) -> Result:
@@ -104,7 +104,7 @@ def sql(statement: str, **keywords: Unpack[options.SqlOptions]) -> Rows | Result
     call = Call(keywords, options.Sql, options.SourceFormat)
     rows, result = Handle(lib.tbl_rows_free), Handle(lib.tbl_result_free)
     arguments = encode(statement), call.options(options.Sql), call.options(options.SourceFormat)
-    run(call.context, lib.tbl_sql, call.context, *arguments, rows.out, result.out)
+    run_call(call.context, lib.tbl_sql, call.context, *arguments, rows.out, result.out)
     return Rows(call.context, rows) if rows else read_result(result)
 
 
@@ -190,3 +190,8 @@ def ingest(table: Location, folder: Location, **keywords: Unpack[options.IngestO
 def ingest_status(table: Location, **keywords: Unpack[options.Context]) -> Rows:
     """The ledger of ingested files."""
     return Call(keywords).rows(lib.tbl_ingest_status, encode(table))
+
+
+def run(job: Location, *, check: bool = True, **keywords: Unpack[options.RunOptions]) -> Result:
+    """Runs a job file. With `check`, a failed `verify` raises CheckFailed."""
+    return _checked(_report(lib.tbl_run, job, options.Run, keywords), check)

@@ -41,7 +41,7 @@ def caller_level() -> int:
     return level
 
 
-def run(context: Handle, function: Any, *arguments: object) -> None:
+def run_call(context: Handle, function: Any, *arguments: object) -> None:
     """Makes one call, and passes on its warnings."""
     try:
         interruptible(context, function, *arguments)
@@ -54,7 +54,7 @@ def run(context: Handle, function: Any, *arguments: object) -> None:
 
 def run_for_result(context: Handle, function: Any, *arguments: object) -> Result:
     result = Handle(lib.tbl_result_free)
-    run(context, function, *arguments, result.out)
+    run_call(context, function, *arguments, result.out)
     return read_result(result)
 
 
@@ -84,7 +84,7 @@ class Rows:
     def count(self) -> int:
         count = ctypes.c_uint64()
         with self._lock:
-            run(self._context, lib.tbl_rows_count, self._rows, ctypes.byref(count))
+            run_call(self._context, lib.tbl_rows_count, self._rows, ctypes.byref(count))
         return count.value
 
     def export(self, out: Location, **keywords: Unpack[options.Output]) -> Result:
