@@ -55,7 +55,7 @@ uninstall:
 deb: setup
 	@tools/setup debian dpkg-dev
 	@rm -rf build/deb
-	@$(PARALLEL_MAKE) -s install DESTDIR=build/deb/root PREFIX=/usr \
+	+@$(PARALLEL_MAKE) -s install DESTDIR=build/deb/root PREFIX=/usr \
 		LIBDIR=/usr/lib/$$($(CC) -print-multiarch) ZSH_COMPLETIONS=/usr/share/zsh/vendor-completions
 	@CC="$(CC)" tools/package/deb build/deb $(VERSION) build
 

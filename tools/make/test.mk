@@ -1,5 +1,5 @@
 # `make test` runs TEST_STEPS and `make test-all` also TEST_ALL_STEPS: phony targets, to which any
-# file in this folder may add. They run one at a time, and a failure does not stop the others.
+# file in this folder may add. A failure does not stop the others.
 TEST_STEPS += test-unit test-cli test-fallbacks
 TEST_ALL_STEPS +=
 # Built in parallel before the steps start.
@@ -8,15 +8,17 @@ TEST_ALL_PROGRAMS +=
 
 PYTEST = $(PYTHON) -m pytest -q
 PYTEST_PARALLEL = $(PYTEST) -n auto --maxprocesses 8 --dist worksteal
+# Two at a time, because many steps wait on servers or use one core.
+RUN_STEPS = $(MAKE) -j2 --keep-going --output-sync=target
 
 .PHONY: test test-all test-unit test-cli test-fallbacks lint demo
 test: setup-test
-	@$(PARALLEL_MAKE) -s $(TEST_PROGRAMS)
-	@$(MAKE) -j1 -k $(TEST_STEPS)
+	+@$(PARALLEL_MAKE) -s $(TEST_PROGRAMS)
+	+@$(RUN_STEPS) $(TEST_STEPS)
 
 test-all: setup-test-all
-	@$(PARALLEL_MAKE) -s $(TEST_PROGRAMS) $(TEST_ALL_PROGRAMS)
-	@$(MAKE) -j1 -k $(TEST_STEPS) $(TEST_ALL_STEPS)
+	+@$(PARALLEL_MAKE) -s $(TEST_PROGRAMS) $(TEST_ALL_PROGRAMS)
+	+@$(RUN_STEPS) $(TEST_STEPS) $(TEST_ALL_STEPS)
 
 test-unit: build/asan/unit
 	build/asan/unit
@@ -34,7 +36,7 @@ lint: setup-python
 	TBL_VENV=$(VENV) tools/lint
 
 demo: setup
-	@$(PARALLEL_MAKE) -s build/tblctl
+	+@$(PARALLEL_MAKE) -s build/tblctl
 	@tools/demo/run build/tblctl build/demo
 
 build/tblctl: build/layers.checked
