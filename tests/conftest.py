@@ -46,3 +46,8 @@ def write_file(tmp_path):
 @pytest.fixture
 def loads(tblctl, table, write_file):
     return Loads(tblctl, table, write_file)
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Parallel workers must agree on ids, and bytes such as a gzip header hold the time."""
+    return argname if isinstance(val, bytes) else None
