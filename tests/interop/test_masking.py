@@ -1,0 +1,109 @@
+"""--mask, checked with Python's own HMAC and the cryptography package."""
+
+import base64
+import hmac
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from support.peers import delta_rows
+
+KEY = b"a key for the tests"
+MASKS = ["ssn=hmac", "email=encrypt", "card=last4", "name=redact", "pin=drop"]
+HEADER = "ssn,email,card,name,pin,n"
+SECRETS = ["00777", "zoë@secret.example", "41119999", "Secretname", "8675309"]
+ROW = "00777,zoë@secret.example,411199991234,Secretname,8675309"
+
+
+@pytest.fixture
+def people(loads, monkeypatch):
+    monkeypatch.setenv("TBL_MASK_KEY", KEY.decode())
+    loads.merge(
+        f"{HEADER}|{ROW},1|5,,123,,,2", "--key", "ssn", *(f"--mask={mask}" for mask in MASKS)
+    )
+    return loads
+
+
+def sha256(key, text):
+    return hmac.digest(key, text, "sha256")
+
+
+def test_the_methods_are_as_specified(people):
+    masked, short = sorted(delta_rows(people.table), key=lambda row: row["n"])
+    sealed, email = base64.b64decode(masked.pop("email")), SECRETS[1].encode()
+    assert masked == {
+        "ssn": sha256(KEY, b"00777").hex(),
+        "card": "********1234",
+        "name": "***",
+        "n": 1,
+    }
+    assert sealed[:12] == sha256(sha256(KEY, b"\xffnonce"), email)[:12]
+    assert AESGCM(sha256(KEY, b"\xffcipher")).decrypt(sealed[:12], sealed[12:], None) == email
+    assert (short["email"], short["card"], short["name"]) == (None, "***", None)
+    assert people.rows("--unmask", "--columns", "email") == [(None,), (SECRETS[1],)]
+
+
+def test_masked_columns_are_keys_and_show_changes(people, tmp_path):
+    assert people.merge(f"{HEADER}|{ROW},1|5,new@example.com,123,,,2") == {
+        "updated": 1,
+        "unchanged": 1,
+    }
+    pq.write_table(pa.table({"ssn": [5], "n": [3]}), tmp_path / "typed.parquet")
+    assert people.write("merge", None, tmp_path / "typed.parquet", "--columns", "n")["updated"] == 1
+    people.tblctl(
+        "balance", people.table, people.file(f"{HEADER}|{ROW},1|5,new@example.com,123,,,3")
+    )
+
+
+def test_no_plain_value_is_stored_or_shown(people, tmp_path):
+    bad = f"{people.table}_bad"
+    shown = [
+        people.refused(3, "merge", f"{HEADER}|{ROW},1|{ROW},2"),
+        people.refused(3, "merge", f"{HEADER}|{ROW},1", "--filter", "CAST(email AS INT) > 0"),
+        people.refused(3, "merge", f"{HEADER}|{ROW},1", "--derive", "name = CAST(name AS DATE)"),
+        people.refused(3, "merge", f"{HEADER}|x,{ROW},1"),
+    ]
+    assert people.merge(f"{HEADER}|{ROW},bad|x,{ROW},1|{ROW},7", "--rejects", bad) == {
+        "updated": 1,
+        "rejected": 2,
+    }
+    for folder in (tmp_path / "table", tmp_path / "table_bad"):
+        shown += [path.read_text() for path in folder.rglob("*.json")]
+        shown += [str(pq.read_table(path).to_pylist()) for path in folder.rglob("*.parquet")]
+    assert [secret for secret in [*SECRETS, KEY.decode()] if secret in " ".join(shown)] == []
+
+
+@pytest.mark.parametrize("key", [None, "another key"])
+def test_no_key_or_another_is_refused(people, key):
+    source = people.file(f"{HEADER}|{ROW},9")
+    for command in (["merge", source], ["balance", source], ["scan", "--unmask"]):
+        assert "TBL_MASK_KEY" in people.tblctl.fails(
+            2, command[0], people.table, *command[1:], env={"TBL_MASK_KEY": key}
+        )
+
+
+@pytest.mark.parametrize(
+    ("options", "word"),
+    [
+        (["--mask", "n=hmac"], "plain"),
+        (["--mask", "card=hmac"], "last4"),
+        (["--mask", "n=rot13"], "rot13"),
+        (["--mask", "nope=hmac"], "nope"),
+        (["--incremental", "card"], "masked"),
+    ],
+)
+def test_refusals(people, options, word):
+    assert word in people.refused(2, "merge", f"{HEADER}|{ROW},9", *options)
+
+
+def test_masks_cannot_be_bypassed_or_lost(people):
+    assert "masked" in people.refused(2, "update", None, "--set", "email = 'plain'")
+    assert "hmac" in people.tblctl.fails(
+        2, "merge", "other", people.file("a|1"), "--key", "a", "--mask", "a=redact"
+    )
+    people.write(
+        "alter", None, "--property", "delta.columnMapping.mode=name", "--rename-column", "card=pan"
+    )
+    assert people.merge(f"{HEADER.replace('card', 'pan')}|{ROW},1") == {"unchanged": 1}

@@ -1,0 +1,189 @@
+"""ingest from a folder on disk: one pass, rivals, kills and a watch."""
+
+import os
+import random
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from deltalake import DeltaTable
+
+from support.peers import delta_rows
+
+
+class Landing:
+    def __init__(self, loads, folder):
+        self.loads, self.tblctl, self.table, self.folder = loads, loads.tblctl, loads.table, folder
+        folder.mkdir()
+
+    def put(self, name, text, age=3600):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text.replace("|", "\n"))
+        os.utime(path, (time.time() - age,) * 2)
+        return path
+
+    def ingest(self, *options, code=0):
+        result = self.tblctl.json("ingest", self.table, self.folder, *options, code=code)
+        return result["files_loaded"], result["files_failed"], result["files_waiting"]
+
+    def said(self, *options, code=0):
+        return self.tblctl("ingest", self.table, self.folder, *options, code=code).stderr
+
+    def ledger(self, *columns):
+        rows = self.tblctl.rows("ingest", self.table, self.folder, "--status")
+        return [tuple(row[name] for name in columns) for row in rows]
+
+
+@pytest.fixture
+def landing(loads, tmp_path):
+    return Landing(loads, tmp_path / "landing")
+
+
+def test_each_file_is_loaded_once_whatever_its_time(landing):
+    first = landing.put("b.csv", "n|1|2|")
+    assert landing.ingest() == (1, 0, 0)
+    landing.put("old/a [1].csv", "n|3|", age=10**8)
+    first.touch()
+    assert landing.ingest("--settle", 0) == (1, 0, 0)
+    first.unlink()
+    assert not landing.tblctl.json("ingest", landing.table, landing.folder)["committed"]
+    assert landing.ledger("path", "status", "size", "rows", "version") == [
+        ("b.csv", "loaded", 6, 2, 0),
+        ("old/a [1].csv", "loaded", 4, 1, 1),
+    ]
+    landing.folder = landing.folder.rename(landing.folder.with_name("moved"))
+    assert landing.ingest() == (0, 0, 0)
+    assert landing.loads.rows() == [(1,), (2,), (3,)]
+
+
+def test_unfinished_files_wait(landing):
+    for name in ("a.csv.tmp", "a.csv.part", ".a.csv", "_temporary/a.csv", "notes.md"):
+        landing.put(name, "n|9|")
+    landing.put("empty.csv", "")
+    landing.put("fresh.csv", "n|1|", age=0)
+    assert landing.ingest("--settle", "1h") == (0, 0, 2)
+    assert landing.ingest("--settle", "0.2") == (1, 0, 1)
+    assert landing.ingest("--pattern", "*.md", "--source-format", "csv") == (1, 0, 0)
+
+
+def test_changed_and_repeated_content(landing):
+    landing.put("a.csv", "n|1|")
+    landing.ingest()
+    landing.put("a.csv", "n|2|", age=60)
+    landing.put("copy.csv", "n|1|")
+    message = landing.said(code=3)
+    assert "--on-change" in message
+    assert "'copy.csv' has the same content as 'a.csv'" in message
+    assert landing.ingest("--on-change", "skip") == (0, 0, 0)
+    assert landing.ingest("--on-change", "reload") == (1, 0, 0)
+    assert landing.ingest() == (0, 0, 0)
+    assert landing.loads.rows() == [(1,), (1,), (2,)]
+
+
+def test_a_bad_file_blocks_no_other(landing):
+    for number in range(9):
+        landing.put(f"{number}.csv", f"n|{'five' if number == 5 else number}|")
+    landing.put("7.parquet", "PAR1 cut off")
+    landing.put("8b.csv", "n,extra|80,x|")
+    assert landing.ingest("--schema", "n INT", code=3) == (8, 3, 0)
+    failed = {
+        path: reason
+        for path, status, reason in landing.ledger("path", "status", "reason")
+        if status == "failed"
+    }
+    assert list(failed) == ["5.csv", "7.parquet", "8b.csv"]
+    assert "five" in failed["5.csv"]
+    assert "--retry-failed" in landing.said()
+    landing.put("5.csv", "n|5|", age=60)
+    assert landing.ingest() == (1, 0, 0)
+    assert landing.ingest("--retry-failed", "--evolve", code=3) == (1, 1, 0)
+    assert landing.loads.rows("--columns", "n") == [(n,) for n in [*range(9), 80]]
+
+
+def test_wrong_options_fail_no_file(landing):
+    landing.put("a.csv", "n|1|")
+    assert "'m'" in landing.said("--key", "m", code=2)
+    assert landing.ingest("--key", "n") == (1, 0, 0)
+    landing.tblctl.fails(5, "ingest", landing.table, landing.folder / "absent")
+
+
+def test_a_later_file_wins_and_columns_evolve(landing):
+    landing.put("day=1/a.csv", "id,v|1,old|2,b|")
+    landing.put("day=2/a.csv", "v,id|new,1|")
+    landing.ingest("--key", "id", "--file-column", "file")
+    landing.put("day=3/a.jsonl", '{"id": 3, "v": "c", "n": 1}')
+    landing.put("day=4/a.csv", "id,v|3,d|")
+    landing.ingest("--evolve", "--file-column", "file")
+    assert landing.loads.rows("--columns", "id,v,day,n,file") == [
+        (1, "new", 2, None, "day=2/a.csv"),
+        (2, "b", 1, None, "day=1/a.csv"),
+        (3, "d", 4, 1, "day=4/a.csv"),
+    ]
+
+
+def test_each_snapshot_is_a_commit(landing):
+    for number, text in enumerate(["1,a|2,b", "1,c|2,b", "1,c"]):
+        landing.put(f"{number}.csv", f"id,v|{text}|")
+    landing.ingest("--key", "id", "--scd2", "--snapshot")
+    assert landing.ledger("version") == [(0,), (1,), (2,)]
+    assert landing.loads.rows("--columns", "id,v,is_current") == [
+        (1, "a", False),
+        (1, "c", True),
+        (2, "b", False),
+    ]
+
+
+def test_the_ledger_outlives_other_engines_and_follows_restore(landing):
+    for number in range(3):
+        landing.put(f"{number}.csv", f"n|{number}|")
+        landing.ingest()
+    landing.tblctl("restore", landing.table, "--version", 0)
+    assert landing.ingest() == (2, 0, 0)
+    theirs = DeltaTable(landing.table)
+    theirs.optimize.compact()
+    theirs.create_checkpoint()
+    theirs.vacuum(retention_hours=0, enforce_retention_duration=False, dry_run=False, full=True)
+    assert landing.ingest() == (0, 0, 0)
+    assert landing.loads.rows() == [(0,), (1,), (2,)]
+
+
+def test_rivals_and_kills_lose_and_double_nothing(landing):
+    def run(rival):
+        chance = random.Random(rival)
+        for number in range(rival, 24, 4):
+            landing.put(f"{number}.tmp", f"n|{number}|").rename(landing.folder / f"{number}.csv")
+            process = landing.tblctl.start("ingest", landing.table, landing.folder)
+            if chance.random() < 0.5:
+                time.sleep(chance.uniform(0, 0.1))
+                process.kill()
+            _, message = process.communicate()
+            assert process.returncode in (0, -signal.SIGKILL), message
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(run, range(4)))
+    landing.ingest()
+    assert sorted(row["n"] for row in delta_rows(landing.table)) == list(range(24))
+    landing.tblctl("verify", landing.table)
+
+
+def test_a_watch_is_woken_by_files_and_ends_cleanly(landing):
+    def wait_for(rows):
+        deadline = time.monotonic() + 25
+        while landing.tblctl("scan", landing.table, "--count", code=None).stdout != f"{rows}\n":
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+    process = landing.tblctl.start(
+        "ingest", landing.table, landing.folder, "--watch", "--settle", "0.2", "--interval", "1h"
+    )
+    try:
+        for number, name in enumerate(["a.csv", "new/folder/b.csv", "new/folder/c.csv"], 1):
+            landing.put(name, f"n|{number}|", age=0)
+            wait_for(number)
+    finally:
+        process.terminate()
+    printed, _ = process.communicate(timeout=10)
+    assert process.returncode == 0
+    assert b"3 files loaded" in printed
