@@ -201,6 +201,12 @@ static bool is_fault_of_files(const file_batch *b, status rc, const error *err)
 static status mark_failed(ingestion *in, landed_file *file, status rc, error *err)
 {
     size_t usage_failures = 0;
+    /* A read that came up short may be the storage's fault, and a recorded failure is not retried.
+     */
+    if (rc == ERR_CORRUPT && !file->has_failed_once) {
+        file->has_failed_once = true;
+        return OK;
+    }
     file->state = FILE_FAILED;
     file->may_be_usage_error = rc == ERR_USAGE;
     CHECK_ALLOC(file->reason = arena_copy(&in->pass_mem, view_of(err->message)));

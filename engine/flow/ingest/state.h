@@ -22,6 +22,7 @@ typedef struct {
     int64_t modified_us;
     char fingerprint[33]; /* empty until it has been read */
     const char *reason;
+    bool has_failed_once;
     bool may_be_usage_error; /* the options may be what is wrong, rather than the file */
 } landed_file;
 
