@@ -60,8 +60,10 @@ static status judge_known_path(ingestion *in, landed_file *file, const ledger_en
                                error *err)
 {
     const bool has_failed = entry->reason.data;
-    const bool looks_same =
-        entry->size_bytes == file->size_bytes && entry->modified_us == file->modified_us;
+    /* A queue's file was asked for by name, which gives its time only to the second. */
+    const int64_t precision_us = in->request->options->queue ? 1000000 : 1;
+    const bool looks_same = entry->size_bytes == file->size_bytes &&
+                            entry->modified_us / precision_us == file->modified_us / precision_us;
     const bool is_same = looks_same || view_equal(entry->fingerprint, view_of(file->fingerprint));
     if (is_same && has_failed && in->retries_failed)
         return OK;
