@@ -150,7 +150,8 @@ def test_full_output_fails_a_read_but_not_a_committed_write(tblctl, table, write
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_signal_cancels_a_write_that_waits_for_input(tblctl, table, stop):
     tblctl("append", table, "-", stdin=many_rows(2))
-    options = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    # As a script's `&` leaves it.
+    options = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_IGN)}
     with tblctl.start("append", table, "-", stdin=subprocess.PIPE, **options) as write:
         # More than a pipe holds, so the command is reading by the time this returns.
         write.stdin.write(many_rows(20_000).encode())

@@ -37,11 +37,14 @@ static void on_stop_signal(int number)
         tbl_context_cancel(context);
 }
 
-static void catch_signal(int number)
+static void catch_stop_signals(void)
 {
-    struct sigaction action = {.sa_handler = on_stop_signal}, before;
-    if (sigaction(number, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-        sigaction(number, &action, NULL);
+    struct sigaction action = {.sa_handler = on_stop_signal}, hang_up;
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    /* Not under nohup. */
+    if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN)
+        sigaction(SIGHUP, &action, NULL);
 }
 
 static void prepare_process(void)
@@ -71,9 +74,7 @@ static tbl_status open_context(invocation *run)
         options->on_progress = terminal_progress;
     const tbl_status rc = tbl_context_new(options, &run->context, &run->error);
     running_context = run->context;
-    catch_signal(SIGINT);
-    catch_signal(SIGTERM);
-    catch_signal(SIGHUP);
+    catch_stop_signals();
     return rc;
 }
 
