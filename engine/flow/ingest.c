@@ -29,13 +29,28 @@ static status refresh_table(ingestion *in, error *err)
     return ledger_refresh(&in->known, in->rt, newer, err);
 }
 
+typedef struct {
+    ingestion *in;
+    const char *const *paths;
+    size_t path_count;
+} pass_inputs;
+
+/* The two touch different parts of the state, so they run side by side. */
+static status look_at_one_side(void *context, size_t side, unsigned worker, error *err)
+{
+    (void)worker;
+    const pass_inputs *inputs = context;
+    return side == 0 ? landing_list(inputs->in, inputs->paths, inputs->path_count, err)
+                     : refresh_table(inputs->in, err);
+}
+
 status ingest_pass(ingestion *in, const char *const *paths, size_t path_count, error *err)
 {
     arena_release(&in->pass_mem);
     in->next_settling_us = INT64_MAX;
     in->files_failed_before = in->files_waiting = 0;
-    CHECK(refresh_table(in, err));
-    CHECK(landing_list(in, paths, path_count, err));
+    CHECK(runtime_parallel_for(in->rt, 2, look_at_one_side, &(pass_inputs){in, paths, path_count},
+                               err));
     size_t count = in->file_count;
     landed_file **due = ARENA_NEW(&in->pass_mem, landed_file *, count);
     CHECK_ALLOC(due);
