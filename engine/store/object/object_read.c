@@ -9,7 +9,7 @@
 
 enum {
     /* Fetching this many unwanted bytes takes less time than another request. */
-    GAP_BYTES_MAX = 256 * KIB,
+    GAP_BYTES_MAX = 512 * KIB,
     /* Joined ranges pass through memory of their own, this much at a time. */
     STAGING_BYTES_MAX = 16 * MIB,
 };

@@ -3,7 +3,7 @@
 
 enum {
     /* Spans this close are fetched as one. */
-    GAP_BYTES_MAX = 64 * KIB,
+    GAP_BYTES_MAX = 512 * KIB,
     INDEX_BYTES_MAX = 2 * MIB,
 };
 
