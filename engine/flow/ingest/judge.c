@@ -13,15 +13,7 @@ static uint64_t examination_of(const landed_file *file)
 
 static size_t examined_position(const ingestion *in, uint64_t examination)
 {
-    size_t low = 0, high = in->examined_count;
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-        if (in->examined[middle] < examination)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return row_set_lower_bound(&(row_set){in->examined, in->examined_count}, examination);
 }
 
 static bool was_examined(const ingestion *in, const landed_file *file)

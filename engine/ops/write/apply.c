@@ -40,24 +40,14 @@ static unsigned edited_group(const write_job *job, size_t column)
                : job->groups[column];
 }
 
-static size_t first_edit_from(const applier *a, size_t low, size_t high, uint64_t position)
-{
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-        if (a->positions[middle] < position)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static void find_edits(const applier *a, const edit_request *request, row_edits *found,
                        uint8_t *verdicts)
 {
     const write_job *job = a->job;
     const size_t end = a->target_starts[request->target + 1];
-    size_t next = first_edit_from(a, a->target_starts[request->target], end, request->positions[0]);
+    const size_t start = a->target_starts[request->target];
+    const row_set edited = {a->positions ? a->positions + start : NULL, end - start};
+    size_t next = start + row_set_lower_bound(&edited, request->positions[0]);
     for (size_t row = 0; row < found->count; row++) {
         const bool has_edit = next < end && a->positions[next] == request->positions[row];
         found->edit_rows[row] = has_edit ? a->order[next++] : NO_ROW;
@@ -238,6 +228,7 @@ done:
     batch_release(&a->edits);
     mem_free(a->order);
     mem_free(a->positions);
+    a->positions = NULL;
     return rc;
 }
 
