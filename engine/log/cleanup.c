@@ -97,7 +97,7 @@ static status choose_files(cleanup *c, error *err)
 {
     const snapshot *snap = c->snap;
     int64_t retention_ms = 0, cutoff_commit = 0;
-    CHECK(delta_table_duration_ms(&snap->table, "delta.logRetentionDuration", LOG_RETENTION_MS,
+    CHECK(delta_table_duration_ms(&snap->table, LOG_RETENTION_PROPERTY, LOG_RETENTION_MS,
                                   &retention_ms, err));
     CHECK(log_list(snap->store, 0, &c->listing, err));
     CHECK(

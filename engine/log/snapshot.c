@@ -194,7 +194,8 @@ status snapshot_open(runtime *rt, store *st, const snapshot_request *request, sn
     return OK;
 }
 
-status snapshot_refresh(snapshot *older, snapshot **out, error *err)
+/* ERR_NOT_FOUND where the commits after `older` cannot be used, as after a log cleanup. */
+static status catch_up(snapshot *older, snapshot **out, error *err)
 {
     const snapshot_body *body = snapshot_body_of(older);
     replay_plan plan = {older->rt, older->store, older, body->detail, 0, older->checkpoint_version};
@@ -207,7 +208,7 @@ status snapshot_refresh(snapshot *older, snapshot **out, error *err)
         *out = snapshot_retain(older);
     } else if (plan.version < older->version || body->depth >= REFRESH_DEPTH_MAX ||
                first_gap(&listing, older->version + 1, plan.version) >= 0) {
-        rc = snapshot_open(plan.rt, plan.st, &(snapshot_request){.detail = plan.detail}, out, err);
+        rc = ERR_NOT_FOUND;
     } else {
         const log_file *checkpoint = log_find_checkpoint(&listing, plan.version, NULL);
         if (checkpoint)
@@ -219,6 +220,13 @@ done:
     action_log_release(&log);
     log_listing_release(&listing);
     return rc;
+}
+
+status snapshot_refresh(snapshot *older, snapshot **out, error *err)
+{
+    const snapshot_request latest = {.detail = snapshot_body_of(older)->detail};
+    const status rc = catch_up(older, out, err);
+    return rc == ERR_NOT_FOUND ? snapshot_open(older->rt, older->store, &latest, out, err) : rc;
 }
 
 snapshot *snapshot_retain(snapshot *snap)

@@ -17,7 +17,8 @@ typedef struct {
     transaction_attempt attempt;
     void *context;
     int64_t deadline_us;
-    snapshot *latest; /* the newest version seen, or NULL */
+    int64_t started_us; /* of the present attempt */
+    snapshot *latest;   /* the newest version seen, or NULL */
     feature_set warned_features;
     transaction_outcome outcome;
 } commit_loop;
@@ -35,12 +36,14 @@ static status refresh(commit_loop *loop, error *err)
 }
 
 /* Moves to the latest version, if the attempt holds after every commit on the way. */
-static status rebase(commit_loop *loop, const transaction *txn, error *err)
+static status rebase(commit_loop *loop, const transaction *txn, bool has_lost, error *err)
 {
     if (!loop->latest)
         return FAIL(err, ERR_CONFLICT, "another writer created the table");
     const int64_t first = loop->latest->version + 1;
     CHECK(refresh(loop, err));
+    if (loop->latest->version == first - 1 && !has_lost)
+        return OK;
     if (loop->latest->version < first)
         return FAIL(err, ERR_CONFLICT, "version %" PRId64 " is taken but not listed", first);
     const size_t count = (size_t)(loop->latest->version - first) + 1;
@@ -52,6 +55,9 @@ static status rebase(commit_loop *loop, const transaction *txn, error *err)
         TRY(transaction_check_rival(txn, first + (int64_t)i, &rivals.sets[i], err));
 done:
     action_log_release(&rivals);
+    if (rc == ERR_NOT_FOUND)
+        return FAIL(err, ERR_CONFLICT,
+                    "other writers' commits were cleaned up before they were read");
     return rc;
 }
 
@@ -89,15 +95,28 @@ done:
     return rc;
 }
 
+/* Once a rival's commit is cleaned up, its version looks free, and a commit there would be lost. */
+static bool may_miss_a_rival(const commit_loop *loop)
+{
+    int64_t retention_ms = 0;
+    const char *text =
+        loop->latest ? delta_table_property(&loop->latest->table, LOG_RETENTION_PROPERTY) : NULL;
+    return text && delta_interval_parse(view_of(text), &retention_ms) &&
+           (runtime_elapsed_us(loop->rt) - loop->started_us + MICROS_PER_HOUR) / 1000 >
+               retention_ms;
+}
+
 static status commit(commit_loop *loop, transaction *txn, error *err)
 {
     if (txn->last_dv)
         CHECK(write_deletion_vectors(txn, err));
+    if (may_miss_a_rival(loop))
+        CHECK(rebase(loop, txn, false, err));
     for (;;) {
         const status rc = publish_next(loop, txn, err);
         if (rc != ERR_EXISTS)
             return rc;
-        CHECK(rebase(loop, txn, err));
+        CHECK(rebase(loop, txn, true, err));
         if (runtime_elapsed_us(loop->rt) > loop->deadline_us + RETRY_FOR_US)
             return FAIL(err, ERR_CONFLICT, "other writers took every version first");
     }
@@ -202,7 +221,7 @@ status transaction_run(runtime *rt, store *st, const transaction_options *option
     if (options->start && snapshot_body_of(options->start)->detail == options->detail)
         loop.latest = snapshot_retain(options->start);
     for (;;) {
-        const int64_t started_us = runtime_elapsed_us(rt);
+        loop.started_us = runtime_elapsed_us(rt);
         rc = run_once(&loop, err);
         if (rc != ERR_CONFLICT)
             break;
@@ -213,7 +232,7 @@ status transaction_run(runtime *rt, store *st, const transaction_options *option
                              loop.outcome.attempts);
             break;
         }
-        TRY(back_off(&loop, runtime_elapsed_us(rt) - started_us, err));
+        TRY(back_off(&loop, runtime_elapsed_us(rt) - loop.started_us, err));
     }
 done:
     *out = loop.outcome;

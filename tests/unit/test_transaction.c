@@ -120,6 +120,26 @@ TEST(transaction, it_runs_again_exactly_when_a_rival_changed_what_it_depends_on)
     }
 }
 
+static status keep_no_log(void *context, transaction *txn, error *err)
+{
+    (void)context;
+    CHECK(transaction_set_property(txn, "delta.checkpointInterval", "1", err));
+    return transaction_set_property(txn, "delta.logRetentionDuration", "interval 0 seconds", err);
+}
+
+TEST(transaction, a_version_that_cleanup_freed_is_not_taken_again)
+{
+    race_table race = open_race();
+    const deed ours = {"a", .rival = &(deed){"b", .rival = &(deed){"c"}}};
+    transaction_outcome outcome;
+    error err;
+    REQUIRE_OK(transaction_run(race.rt, race.st, &(transaction_options){"TEST"}, keep_no_log, NULL,
+                               &outcome, &err));
+    REQUIRE_OK(run(race.rt, race.st, ours, 0, &outcome, &err));
+    REQUIRE(outcome.version == 4);
+    close_race(&race);
+}
+
 TEST(transaction, a_conflict_without_retries_commits_nothing_and_leaves_no_file)
 {
     race_table race = open_race();

@@ -11,7 +11,8 @@
 #include <inttypes.h>
 
 enum {
-    LISTED_FILES_MAX = 20
+    LISTED_FILES_MAX = 20,
+    READINGS_MAX = 8,
 };
 
 typedef struct {
@@ -40,6 +41,21 @@ static status choose_cutoff(vacuum *v, const snapshot *snap, const tbl_vacuum_op
                     options->retain, safe_ms / 3600000);
     v->cutoff_us = runtime_now_us(snap->rt) - retain_us;
     return OK;
+}
+
+/* Another writer's log cleanup or vacuum may take a file while it is being read. */
+static status find_needed_files(vacuum *v, snapshot *first, error *err)
+{
+    status rc = ERR_NOT_FOUND;
+    for (int reading = 0; rc == ERR_NOT_FOUND && reading < READINGS_MAX; reading++) {
+        needed_files_release(&v->needed);
+        snapshot_release(v->snap);
+        v->snap = NULL;
+        CHECK(snapshot_refresh(first, &v->snap, err));
+        CHECK(protocol_check_write(&v->snap->table.protocol, err));
+        rc = needed_files_find(v->snap, v->cutoff_us, &v->needed, err);
+    }
+    return rc;
 }
 
 static bool is_partition_folder(const delta_table *table, view name)
@@ -162,9 +178,7 @@ status vacuum_table(runtime *rt, store *st, const tbl_vacuum_options *options, r
     TRY(protocol_check_write(&first->table.protocol, err));
     TRY(choose_cutoff(&v, first, options, err));
     TRY(store_list(st, &(store_list_options){.recursive = true}, &v.mem, &v.listing, err));
-    TRY(snapshot_refresh(first, &v.snap, err));
-    TRY(protocol_check_write(&v.snap->table.protocol, err));
-    TRY(needed_files_find(v.snap, v.cutoff_us, &v.needed, err));
+    TRY(find_needed_files(&v, first, err));
     TRY(choose_files(&v, err));
     if (!options->dry_run && v.count)
         TRY(delete_files(&v, st, err));
