@@ -1,6 +1,7 @@
 """merge on tables that keep no history, and keys in the other writes."""
 
 import pytest
+
 from support.loads import counts
 
 PEOPLE = "id,name,city|1,Ann,Oslo|2,Bob,Rome|3,Cy,|4,Di,Lima"

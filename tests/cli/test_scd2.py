@@ -1,6 +1,7 @@
 """merge --scd2."""
 
 import pytest
+
 from support.loads import counts
 
 

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
 from support.loads import COUNTED
 from support.peers import delta_changes, delta_rows
 
