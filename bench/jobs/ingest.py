@@ -53,7 +53,7 @@ def resident_mb(process: subprocess.Popen[bytes], measure: str) -> float:
 
 
 def watch(seconds: int) -> Callable[[Bench, Path], Measurement]:
-    """Lands one file after another. The time is the longest from settling to being counted by a scan."""
+    """Lands files in turn. The time is the longest from settling to being counted by a scan."""
 
     def run(bench: Bench, table: Path) -> Measurement:
         folder = table.parent / "landing"

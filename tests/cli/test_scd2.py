@@ -218,7 +218,10 @@ LAYOUT = [
     "--current-flag",
     "Y/N",
 ]
-EXISTING = "sk,id,name,Rec_start_dt,Rec_end_dt,flag|10,1,Ann,2020-01-01,2021-01-01,N|11,1,Anne,2021-01-01,9999-12-31,Y|12,2,Bob,2020-01-01,9999-12-31,Y"
+EXISTING = (
+    "sk,id,name,Rec_start_dt,Rec_end_dt,flag|10,1,Ann,2020-01-01,2021-01-01,N|"
+    "11,1,Anne,2021-01-01,9999-12-31,Y|12,2,Bob,2020-01-01,9999-12-31,Y"
+)
 
 
 def test_taking_over_a_dimension(loads):

@@ -25,7 +25,7 @@ def bag(rows, columns=COLUMNS):
 
 
 class PlainModel:
-    """Each step changes the dict, and returns the source rows and options that should do the same."""
+    """Each step changes the dict, and returns the rows and options that should do the same."""
 
     def __init__(self, chance):
         self.chance, self.rows = chance, {}

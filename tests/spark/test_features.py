@@ -20,17 +20,21 @@ OURS = {
     "v2_checkpoints": (BASE, {"delta.checkpointPolicy": "v2"}),
     "row_tracking": (BASE, {"delta.enableRowTracking": "true"}),
     "column_rules": (
-        "id BIGINT NOT NULL, part STRING, n INT, twice INT GENERATED ALWAYS AS (n * 2), note STRING DEFAULT 'none', "
+        "id BIGINT NOT NULL, part STRING, n INT, twice INT GENERATED ALWAYS AS (n * 2), "
+        "note STRING DEFAULT 'none', "
         "serial BIGINT GENERATED ALWAYS AS IDENTITY",
         {"delta.constraints.positive": "n > 0"},
     ),
 }
 # What follows the table's name when Spark creates it.
 THEIRS = {
-    "clustered": f"({BASE}) USING delta CLUSTER BY (id) TBLPROPERTIES (delta.enableChangeDataFeed = true)",
-    "everything": f"""({BASE}, note STRING DEFAULT 'none') USING delta PARTITIONED BY (part) TBLPROPERTIES (
-        delta.enableChangeDataFeed = true, delta.enableDeletionVectors = true, delta.columnMapping.mode = 'name',
-        delta.enableInCommitTimestamps = true, delta.checkpointPolicy = 'v2', delta.checkpointInterval = 2,
+    "clustered": f"""({BASE}) USING delta CLUSTER BY (id)
+        TBLPROPERTIES (delta.enableChangeDataFeed = true)""",
+    "everything": f"""({BASE}, note STRING DEFAULT 'none') USING delta PARTITIONED BY (part)
+        TBLPROPERTIES (
+        delta.enableChangeDataFeed = true, delta.enableDeletionVectors = true,
+        delta.columnMapping.mode = 'name', delta.enableInCommitTimestamps = true,
+        delta.checkpointPolicy = 'v2', delta.checkpointInterval = 2,
         delta.enableRowTracking = true, delta.enableTypeWidening = true,
         delta.feature.allowColumnDefaults = 'supported')""",
 }
@@ -48,7 +52,8 @@ def take_turns(spark, loads):
     tblctl, table, name = loads.tblctl, loads.table, f"delta.`{loads.table}`"
     loads.merge(FIRST, "--key", "id")
     spliced = loads.write("merge", "id,part,n|1,a b,100|2,a b,2|41,c,41")["version"]
-    spark.sql(f"""MERGE INTO {name} t USING (VALUES (3, 'a b', 300), (4, 'c', NULL), (42, 'c', 42)) s(id, part, n) ON t.id = s.id
+    spark.sql(f"""MERGE INTO {name} t
+        USING (VALUES (3, 'a b', 300), (4, 'c', NULL), (42, 'c', 42)) s(id, part, n) ON t.id = s.id
                   WHEN MATCHED AND s.n IS NULL THEN DELETE WHEN MATCHED THEN UPDATE SET n = s.n
                   WHEN NOT MATCHED THEN INSERT (id, part, n) VALUES (s.id, s.part, s.n)""")
     assert loads.merge("id,part,n|3,a b,300|4,c,4|6,c,600|42,c,420") == {
@@ -131,25 +136,32 @@ def test_a_table_that_spark_created(spark, loads, features):
 
 
 def test_every_type_survives_a_splice(spark, tblctl, table, tmp_path):
-    spark.sql(f"""CREATE TABLE delta.`{table}` USING delta AS SELECT id, id % 2 = 0 AS b, CAST(id % 100 AS TINYINT) AS i8,
-        CAST(id AS SMALLINT) AS i16, CAST(id / 3 AS FLOAT) AS f, id / 7 AS d, CAST(id / 7 AS DECIMAL(9,2)) AS d9,
-        CAST(id / 7 AS DECIMAL(30,10)) AS d30, date_add(DATE'1500-01-01', CAST(id * 9 AS INT)) + 40000 AS day,
-        timestamp_micros(id * 123456789) AS instant, CAST(timestamp_seconds(id) AS TIMESTAMP_NTZ) AS wall,
-        IF(id % 5 = 0, NULL, 'text ' || id) AS s, CAST('b' || id % 3 AS BINARY) AS bytes, array(id, NULL) AS list,
-        map('k', named_struct('x', id)) AS pairs, parse_json('{{"n": ' || id || '}}') AS v FROM range(30000)""")
+    spark.sql(f"""CREATE TABLE delta.`{table}` USING delta AS SELECT id, id % 2 = 0 AS b,
+        CAST(id % 100 AS TINYINT) AS i8, CAST(id AS SMALLINT) AS i16, CAST(id / 3 AS FLOAT) AS f,
+        id / 7 AS d, CAST(id / 7 AS DECIMAL(9,2)) AS d9, CAST(id / 7 AS DECIMAL(30,10)) AS d30,
+        date_add(DATE'1500-01-01', CAST(id * 9 AS INT)) + 40000 AS day,
+        timestamp_micros(id * 123456789) AS instant,
+        CAST(timestamp_seconds(id) AS TIMESTAMP_NTZ) AS wall,
+        IF(id % 5 = 0, NULL, 'text ' || id) AS s, CAST('b' || id % 3 AS BINARY) AS bytes,
+        array(id, NULL) AS list, map('k', named_struct('x', id)) AS pairs,
+        parse_json('{{"n": ' || id || '}}') AS v FROM range(30000)""")
     tblctl("update", table, "--set", "i16 = i16 + 1", "--where", "id = 1")
     tblctl(
         "update", table, "--set", "s = 'changed'", "--set", "d30 = -d30", "--where", "id % 1000 = 7"
     )
     tblctl("delete", table, "--where", "id = 20000")
-    columns = "id, b, i8, {}, f, d, d9, {}, day, instant, wall, {}, bytes, list, to_json(pairs), to_json(v)"
+    columns = (
+        "id, b, i8, {}, f, d, d9, {}, day, instant, wall, {}, bytes, list, "
+        "to_json(pairs), to_json(v)"
+    )
     expected = columns.format(
         "i16 + IF(id = 1, 1, 0)", "IF(id % 1000 = 7, -d30, d30)", "IF(id % 1000 = 7, 'changed', s)"
     )
     assert not query(
         spark,
         f"""(SELECT {expected} FROM delta.`{table}` VERSION AS OF 0 WHERE id <> 20000)
-                                EXCEPT ALL (SELECT {columns.format("i16", "d30", "s")} FROM delta.`{table}`)""",
+                                EXCEPT ALL (SELECT {columns.format("i16", "d30", "s")}
+                                FROM delta.`{table}`)""",
     )
     assert query(spark, f"SELECT count(*) n, count_if(s = 'changed') c FROM delta.`{table}`") == [
         {"n": 29999, "c": 30}

@@ -40,7 +40,7 @@ class Loads:
         return sorted(found, key=lambda row: [(value is not None, value) for value in row])
 
     def versions(self, columns="id,name"):
-        """An SCD2 table's rows, each followed by the days of the month on which it starts and ends."""
+        """An SCD2 table's rows, each followed by the days of the month it starts and ends on."""
 
         def day(time):
             return time and int(time[8:10])
