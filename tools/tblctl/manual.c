@@ -8,6 +8,7 @@
 static const glossary_entry ENVIRONMENT[] = {
     {"TBL_WAREHOUSE", "the default of --warehouse"},
     {"TBL_MASK_KEY", "the key of the hmac and encrypt masks"},
+    {"TBL_USER", "the user that a commit records; default: USER"},
     {"TBL_IO", "pread turns io_uring off"},
     {"TBL_SIMD", "off turns the vector kernels off"},
     {"TMPDIR", "the default of --temp-dir"},
