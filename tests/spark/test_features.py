@@ -52,8 +52,9 @@ def take_turns(spark, loads):
     tblctl, table, name = loads.tblctl, loads.table, f"delta.`{loads.table}`"
     loads.merge(FIRST, "--key", "id")
     spliced = loads.write("merge", "id,part,n|1,a b,100|2,a b,2|41,c,41")["version"]
-    spark.sql(f"""MERGE INTO {name} t
-        USING (VALUES (3, 'a b', 300), (4, 'c', NULL), (42, 'c', 42)) s(id, part, n) ON t.id = s.id
+    spark.sql(f"""MERGE INTO {name} t USING (
+                  SELECT * FROM VALUES (3, 'a b', 300), (4, 'c', NULL), (42, 'c', 42) v(id, part, n)
+                  ) s ON t.id = s.id
                   WHEN MATCHED AND s.n IS NULL THEN DELETE WHEN MATCHED THEN UPDATE SET n = s.n
                   WHEN NOT MATCHED THEN INSERT (id, part, n) VALUES (s.id, s.part, s.n)""")
     assert loads.merge("id,part,n|3,a b,300|4,c,4|6,c,600|42,c,420") == {
@@ -126,6 +127,7 @@ def test_a_table_that_spark_created(spark, loads, features):
     spark.sql(f"CREATE TABLE {name} {THEIRS[features]}")
     take_turns(spark, loads)
     if features == "clustered":
+        # Spark keeps these in domain metadata, and now has it from our checkpoint.
         assert query(spark, f"DESCRIBE DETAIL {name}")[0]["clusteringColumns"] == ["id"]
         return
     check_row_ids_are_stable(spark, loads.table)
@@ -219,3 +221,36 @@ def test_our_state_outlives_sparks_maintenance_and_notices_its_restore(spark, lo
     loads.merge("id,name,at|3,C,2024-03-20")
     spark.sql(f"RESTORE TABLE {name} TO VERSION AS OF {restored}")
     assert "restore" in loads.refused(5, "merge", "id,name,at|3,D,2024-03-10").lower()
+
+
+def test_an_invariant_of_sparks_binds_both_engines(spark, loads):
+    name = f"delta.`{loads.table}`"
+    invariant = {"delta.invariants": '{"expression": {"expression": "n < 10"}}'}
+    first = spark.sql("SELECT * FROM VALUES (1, 1) v(id, n)").withMetadata("n", invariant)
+    first.write.format("delta").save(str(loads.table))
+    assert "n < 10" in loads.refused(3, "append", "id,n|2,10")
+    loads.write("append", "id,n|2,9")
+    loads.write("alter", None, "--add-column", "note STRING")
+    with pytest.raises(Exception, match="n < 10"):
+        spark.sql(f"INSERT INTO {name} VALUES (3, 10, NULL)")
+    assert bag(query(spark, f"SELECT * FROM {name}"), ["id", "n"]) == Counter([(1, 1), (2, 9)])
+
+
+def test_spark_follows_a_converted_folder_through_our_maintenance(spark, loads):
+    name = f"delta.`{loads.table}`"
+    rows = pa.table({"id": [1, 2, 3], "n": [3, 2, 1], "part": ["a b", "a b", None]})
+    pq.write_to_dataset(rows, loads.table, partition_cols=["part"])
+    loads.write("convert", None)
+    assert bag(query(spark, f"SELECT * FROM {name}")) == bag(rows.to_pylist())
+    mapped = ["--property", "delta.columnMapping.mode=name"]
+    tracked = ["--property", "delta.enableRowTracking=true"]
+    loads.write("alter", None, *mapped, *tracked, "--rename-column", "n=m")
+    kept = loads.write("optimize", None, "--zorder", "id,m")["version"]
+    loads.write("delete", None, "--where", "id = 1")
+    loads.write("restore", None, "--version", kept)
+    loads.tblctl("vacuum", loads.table, "--retain", 0, "--force")
+    spark.sql(f"INSERT INTO {name} VALUES (4, 0, 'c')")
+    found = query(spark, f"SELECT *, _metadata.row_id FROM {name}")
+    assert bag(found, ["id", "m", "part"]) == Counter(loads.rows())
+    assert loads.rows() == [(1, 3, "a b"), (2, 2, "a b"), (3, 1, None), (4, 0, "c")]
+    assert len({row["row_id"] for row in found}) == 4
