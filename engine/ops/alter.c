@@ -12,15 +12,27 @@
 
 typedef status (*alteration_step)(alteration *a, const char *text, error *err);
 
+static status check_is_users(const char *key, error *err)
+{
+    if (delta_property_is_bookkeeping(key))
+        return FAIL(
+            err, ERR_USAGE,
+            "the table maintains %s itself, and could be misread if it changed; leave it out",
+            view_quote(view_of(key)).text);
+    return OK;
+}
+
 static status set_property(alteration *a, const char *text, error *err)
 {
     const char *key, *setting;
     CHECK(option_split_property(text, &a->mem, &key, &setting, err));
+    CHECK(check_is_users(key, err));
     return text_map_set(&a->design.properties, key, setting, &a->mem, err);
 }
 
 static status unset_property(alteration *a, const char *key, error *err)
 {
+    CHECK(check_is_users(key, err));
     if (!text_map_find(a->design.properties, key))
         return FAIL(err, ERR_USAGE, "the table has no property %s", view_quote(view_of(key)).text);
     return text_map_set(&a->design.properties, key, NULL, &a->mem, err);
@@ -218,6 +230,8 @@ static status attempt_alteration(void *context, transaction *txn, error *err)
         transaction_read_whole_table(txn);
     TRY(redefine(&a, txn, options, err));
     TRY(check_new_rules(&a, txn, options, err));
+    if (option_count(options->drop_column))
+        TRY(alter_check_clustering(transaction_snapshot(txn), transaction_table(txn), err));
     if (option_count(options->add_column))
         TRY(table_rules_new(a.rt, txn, &rules, err));
     TRY(check_settings(&a, txn, options, err));

@@ -25,7 +25,7 @@ void write_report(report *r, const char *table, const write_result *result, bool
         {"files_removed", outcome->files_removed, false},
         {"bytes_written", outcome->bytes_written, false},
     };
-    char summary[512] = "no rows";
+    char summary[512] = "no rows changed";
     size_t used = 0;
     report_integer(r, "version", outcome->version);
     report_boolean(r, "committed", outcome->committed);

@@ -73,6 +73,9 @@ MUST_CHECK status delta_table_define(const delta_table *current, const table_des
                                      const table_surroundings *surroundings, arena *mem,
                                      delta_table *out, error *err);
 
+/* Whether a table feature maintains this property, so that a user may not. */
+bool delta_property_is_bookkeeping(const char *key);
+
 /* The table with an earlier schema and properties. The protocol, the clock, and the marks of column
  * IDs and identity columns do not go back. *out borrows from both. */
 MUST_CHECK status delta_table_revert(const delta_table *current, const delta_table *earlier,

@@ -1,15 +1,25 @@
 #include "format/delta/schema_json.h"
 #include "format/delta/table.h"
 
+#define ICT_SWITCH_PROPERTY "delta.enableInCommitTimestamps"
+
 /* These describe the log and the IDs given out so far, which a restore does not undo. */
 static const char *const KEPT_PROPERTIES[] = {
     "delta.columnMapping.maxColumnId",
-    "delta.enableInCommitTimestamps",
+    ICT_SWITCH_PROPERTY,
     ICT_VERSION_PROPERTY,
     ICT_TIME_PROPERTY,
     "delta.rowTracking.materializedRowIdColumnName",
     "delta.rowTracking.materializedRowCommitVersionColumnName",
 };
+
+bool delta_property_is_bookkeeping(const char *key)
+{
+    for (size_t i = 0; i < COUNT_OF(KEPT_PROPERTIES); i++)
+        if (view_equal_fold(view_of(key), view_of(KEPT_PROPERTIES[i])))
+            return strcmp(KEPT_PROPERTIES[i], ICT_SWITCH_PROPERTY) != 0;
+    return false;
+}
 
 static status keep_identity_marks(const delta_table *current, const delta_table *earlier,
                                   arena *mem, const char **schema_json, error *err)

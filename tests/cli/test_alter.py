@@ -38,6 +38,8 @@ def test_an_added_column_is_null_and_rewrites_nothing(stock):
         (2, ["--drop-check", "positive"], "positive"),
         (3, ["--property", "tblctl.key=n"], "NULL"),
         (2, ["--property", "delta.checkpointInterval=often"], "often"),
+        (2, ["--property", "delta.inCommitTimestampEnablementVersion=9"], "maintains"),
+        (2, ["--unset-property", "delta.rowTracking.materializedRowIdColumnName"], "maintains"),
     ],
 )
 def test_refusals(stock, code, options, word):
@@ -88,3 +90,13 @@ def test_fields_inside_structs(loads, write_file):
     loads.write("append", None, write_file("a.jsonl", '{"s": {"a": 1, "b": 2}}\n'), *MAPPED)
     alter(loads, "--rename-column", "s.a=c", "--drop-column", "s.b")
     assert loads.tblctl.scan(loads.table) == [{"s": {"c": 1}}]
+
+
+def test_the_list_of_columns_with_statistics_follows_renames_and_drops(loads, write_file):
+    listed = "delta.dataSkippingStatsColumns"
+    rows = write_file("a.jsonl", '{"a": 1, "ab": 2, "b": 3, "s": {"x": 4, "y": 5}}\n')
+    loads.write("append", None, rows, *MAPPED, "--property", f"{listed}=`a`,ab,b,s.x,`s`.`y`")
+    renames = [word for pair in ("a=z", "s.x=w", "s=t") for word in ("--rename-column", pair)]
+    alter(loads, *renames, "--drop-column", "b")
+    described = loads.tblctl.json("describe", loads.table)
+    assert described["properties"][listed].replace("`", "") == "z,ab,t.w,t.y"

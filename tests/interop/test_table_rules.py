@@ -10,6 +10,8 @@ from support.loads import Loads
 from support.peers import delta_rows, delta_write, unordered
 from support.table_files import actions, write_commit
 
+MAPPED = ["--property", "delta.columnMapping.mode=name"]
+
 
 @pytest.fixture
 def loads(tblctl, table_folder, write_file):
@@ -47,6 +49,7 @@ def test_an_invariant_inside_a_struct_is_enforced(loads, write_file):
     bad = write_file("bad.jsonl", '{"s": {"n": 10}}\n')
     assert "invariant" in loads.tblctl.fails(3, "append", loads.table, bad)
     loads.tblctl("append", loads.table, write_file("good.jsonl", '{"s": {"n": 9}}\n'))
+    assert "invariant" in loads.refused(5, "alter", None, *MAPPED, "--rename-column", "s.n=m")
 
 
 def test_a_rule_that_cannot_be_evaluated_refuses_the_write_by_name(loads):
@@ -136,3 +139,16 @@ def test_a_clustered_table_gets_statistics_and_keeps_its_clustering(loads):
     assert json.loads(actions(loads.table, 3, "add")[0]["stats"])["minValues"]["v"] == "b"
     assert not loads.write("optimize", None)["committed"]
     assert "clustering" in loads.refused(2, "optimize", None, "--sort-by", "id")
+
+
+def test_a_clustering_column_can_be_renamed_but_not_dropped(loads, write_file):
+    loads.write("append", None, write_file("a.jsonl", '{"id": 1, "s": {"a": 1, "b": 2}}\n'))
+    features = ["clustering", "domainMetadata", "changeDataFeed"]
+    protocol = {"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": features}
+    columns = json.dumps({"clusteringColumns": [["s", "a"]]})
+    domain = {"domain": "delta.clustering", "configuration": columns, "removed": False}
+    write_commit(loads.table, 1, {"protocol": protocol}, {"domainMetadata": domain})
+    loads.write("alter", None, *MAPPED, "--rename-column", "s.a=c")
+    for name in ("s", "s.c"):
+        assert "clustered" in loads.refused(2, "alter", None, "--drop-column", name)
+    loads.write("alter", None, "--drop-column", "s.b")

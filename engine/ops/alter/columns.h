@@ -2,10 +2,8 @@
 #ifndef ENGINE_OPS_ALTER_COLUMNS_H
 #define ENGINE_OPS_ALTER_COLUMNS_H
 
-#include "engine/runtime/runtime.h"
-#include "format/delta/table.h"
-
-#define CONSTRAINT_PREFIX "delta.constraints."
+#include "engine/log/snapshot.h"
+#include "engine/ops/column_readers.h"
 
 typedef struct {
     runtime *rt;
@@ -19,5 +17,8 @@ MUST_CHECK status alter_add_columns(alteration *a, const char *definitions, erro
 MUST_CHECK status alter_rename_column(alteration *a, const char *old_and_new, error *err);
 MUST_CHECK status alter_drop_columns(alteration *a, const char *names, error *err);
 MUST_CHECK status alter_set_not_null(alteration *a, const char *names, bool not_null, error *err);
+/* ERR_USAGE if `altered` lacks a column that the table is clustered by. */
+MUST_CHECK status alter_check_clustering(const snapshot *before, const delta_table *altered,
+                                         error *err);
 
 #endif
