@@ -35,7 +35,7 @@ static const feature_facts FEATURES[FEATURE_COUNT] = {
     [FEATURE_TIMESTAMP_NTZ] = {"timestampNtz", 3, 7, NULL},
     [FEATURE_DOMAIN_METADATA] = {"domainMetadata", 1, 7, OTHER_WRITERS},
     [FEATURE_ROW_TRACKING] = {"rowTracking", 1, 7, OTHER_WRITERS},
-    [FEATURE_V2_CHECKPOINT] = {"v2Checkpoint", 3, 7, OLD_READERS ", and " OTHER_WRITERS},
+    [FEATURE_V2_CHECKPOINT] = {"v2Checkpoint", 3, 7, "Polars, " OLD_READERS ", and " OTHER_WRITERS},
     [FEATURE_CLUSTERING] = {"clustering", 1, 7, OTHER_WRITERS},
     [FEATURE_VACUUM_PROTOCOL_CHECK] = {"vacuumProtocolCheck", 3, 7,
                                        OLD_READERS ", and " OTHER_WRITERS},
