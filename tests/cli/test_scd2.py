@@ -275,3 +275,22 @@ def test_a_new_table_in_another_layout(loads):
         (1, "A", "2024-03-01T00:00:00Z", "2024-03-02T00:00:00Z", 0),
         (1, "B", "2024-03-02T00:00:00Z", "9999-12-31T00:00:00Z", 1),
     ]
+
+
+@pytest.mark.parametrize("partitions", ["is_current", "day(valid_from)", "day(valid_to)"])
+def test_partitions_may_use_the_layout_columns(loads, partitions):
+    for rows in [("3 U 1 A", "9 U 1 A", "3 U 2 A"), ("5 U 1 B", "1 U 2 A", "7 D 2")]:
+        loads.merge(*events(*rows), "--partition-by", partitions)
+    assert loads.versions() == [(1, "A", 3, 5), (1, "B", 5, 9), (1, "A", 9, None), (2, "A", 1, 7)]
+    assert loads.rows("--columns", "id,name", "--current") == [(1, "A")]
+    if partitions != "is_current":
+        column = partitions[4:-1]
+        wrong = f"NOT ({column}_day <=> CAST({column} AS DATE))"
+        assert loads.rows("--where", wrong) == []
+
+
+def test_at_beside_a_sequence_is_only_a_warning(loads):
+    text, *options = events("3 U 1 A")
+    done = loads.tblctl("merge", loads.table, loads.file(text), *options, *at(9))
+    assert "--at has no effect" in done.stderr
+    assert loads.versions() == [(1, "A", 3, None)]

@@ -4,9 +4,11 @@
 
 #include "engine/ops/write/job.h"
 
-/* For a table that does not exist: its columns, from --schema and the source if there is one, its
- * partitions and its properties. */
+/* For a table that does not exist: its columns, from --schema and the source if there is one, and
+ * its properties. */
 MUST_CHECK status design_new_table(write_job *job, table_design *design, error *err);
+/* Its partitions. They follow design_remember, since they may use the SCD2 layout's columns. */
+MUST_CHECK status design_new_partitions(write_job *job, table_design *design, error *err);
 /* Those that --property gives, and the change feed unless it says otherwise. */
 MUST_CHECK status design_first_properties(const char *const *given, arena *mem, text_map *out,
                                           error *err);

@@ -156,8 +156,12 @@ status design_new_table(write_job *job, table_design *design, error *err)
     *design = (table_design){0};
     CHECK(parse_declared(job, &declared, err));
     CHECK(choose_columns(job, &declared, &design->columns, err));
-    CHECK(choose_partitions(job->options->partition_by, &job->mem, design, err));
     return design_first_properties(job->options->property, &job->mem, &design->properties, err);
+}
+
+status design_new_partitions(write_job *job, table_design *design, error *err)
+{
+    return choose_partitions(job->options->partition_by, &job->mem, design, err);
 }
 
 static status check_declared(write_job *job, const schema *columns, error *err)

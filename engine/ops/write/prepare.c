@@ -62,6 +62,8 @@ static status define_table(write_job *job, error *err)
         CHECK(design_new_table(job, &design, err));
     }
     CHECK(design_remember(job, &design, err));
+    if (!job->snap)
+        CHECK(design_new_partitions(job, &design, err));
     CHECK(masks_remember(&job->masks, &job->mem, &design.properties, err));
     CHECK(transaction_define(job->txn, &design, err));
     job->table = transaction_table(job->txn);

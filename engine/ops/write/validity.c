@@ -76,9 +76,9 @@ static status settle_time(write_job *job, error *err)
     const tbl_write_options *options = job->options;
     const scd2_layout *layout = &job->settings.scd2;
     if (options->at && job->settings.sequence.count && !options->snapshot)
-        return FAIL(err, ERR_USAGE,
-                    "--at has no effect here: the sequence gives each row its own time, and only "
-                    "--snapshot closes keys at --at");
+        runtime_warn(job->rt,
+                     "--at has no effect here: the sequence gives each row its own time, and only "
+                     "--snapshot closes keys at --at");
     if (options->at) {
         CHECK(scd2_parse_time(layout, "--at", options->at, options->timezone, true, &job->at, err));
     } else {
