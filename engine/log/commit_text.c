@@ -1,6 +1,7 @@
 /* The bytes of a commit. What depends on its version is worked out here, anew for each try. */
 #include "engine/log/log_read.h"
 #include "engine/log/transaction_body.h"
+#include "engine/runtime/machine.h"
 #include "format/delta/commit_info.h"
 #include "format/delta/seal.h"
 #include "format/delta/statistics.h"
@@ -84,13 +85,13 @@ static status assign_row_ids(const snapshot *previous, int64_t version, action_s
 static void print_commit_info(const transaction *txn, int64_t time_ms, buffer *out)
 {
     const action_set *actions = &txn->actions;
-    const char *user = getenv("TBL_USER") ? getenv("TBL_USER") : getenv("USER");
+    char account[1024];
     json_writer w = {out};
     json_begin_object(&w);
     if (txn->table->in_commit_timestamps)
         json_put_integer(&w, "inCommitTimestamp", time_ms);
     json_put_integer(&w, "timestamp", time_ms);
-    json_put_text(&w, "userName", user ? user : getenv("LOGNAME"));
+    json_put_text(&w, "userName", machine_user_name(account, sizeof account));
     json_put_text(&w, "operation", txn->operation);
     json_write_key(&w, "operationParameters");
     text_map_print(txn->parameters, &w);

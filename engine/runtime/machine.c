@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <pwd.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -83,4 +84,16 @@ machine_limits machine_limits_read(void)
                              pages > 0 ? (size_t)pages * (size_t)sysconf(_SC_PAGESIZE) : GIB};
     machine_limits_apply_cgroups(&limits, "/proc/self/cgroup", "/sys/fs/cgroup");
     return limits;
+}
+
+/* Containers and service managers often set none of the variables. */
+const char *machine_user_name(char *scratch, size_t capacity)
+{
+    static const char *const variables[] = {"TBL_USER", "USER", "LOGNAME"};
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        if (getenv(variables[i]))
+            return getenv(variables[i]);
+    struct passwd account, *found = NULL;
+    (void)getpwuid_r(geteuid(), &account, scratch, capacity, &found);
+    return found ? found->pw_name : NULL;
 }

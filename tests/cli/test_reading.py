@@ -4,6 +4,8 @@ import csv
 import datetime as dt
 import io
 import json
+import os
+import pwd
 
 import pytest
 
@@ -154,3 +156,10 @@ def test_describe_and_files_agree(tblctl, table):
 @pytest.mark.parametrize("command", ["scan", "history", "files", "describe"])
 def test_missing_table_is_named(tblctl, table, command):
     assert table in tblctl.fails(5, command, table)
+
+
+def test_history_names_the_account_when_no_variable_does(tblctl, table):
+    unset = dict.fromkeys(["TBL_USER", "USER", "LOGNAME"])
+    tblctl("append", table, "-", stdin="id\n1\n", env=unset)
+    accounts = {account.pw_uid: account.pw_name for account in reversed(pwd.getpwall())}
+    assert tblctl.rows("history", table)[0]["user"] == accounts.get(os.geteuid())
