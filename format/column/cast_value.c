@@ -87,8 +87,13 @@ static cast_outcome double_to_float(const value_caster *caster, double real, dou
     if (isinf(*out) || *out == 0)
         return REFUSED_OUT_OF_RANGE;
     const short_decimal digits = shortest_decimal(*out, true);
-    return nearest_real(digits.digits, digits.exponent, false) == fabs(real) ? CONVERTED
-                                                                             : REFUSED_INEXACT;
+    if (nearest_real(digits.digits, digits.exponent, false) == fabs(real))
+        return CONVERTED;
+    /* A float that was printed with more digits than it needs, as in 0.100000001, is still that
+     * float. */
+    char text[VALUE_TEXT_MAX];
+    const view digits_given = {text, format_double(real, text)};
+    return parse_real_exactly(digits_given, true, out) == PARSE_OK ? CONVERTED : REFUSED_INEXACT;
 }
 
 static cast_outcome from_real(value_caster *caster, double real, bool is_float, const data_type *to,

@@ -155,6 +155,8 @@ static data_type widened_number(const number_needs *needs, const data_type *want
             return *wanted;
         return is_whole && needs->integer_bits < 64 ? type_of(TYPE_INT64) : detected;
     }
+    if (wanted->kind == TYPE_FLOAT && !(needs->traits & NUMBER_TOO_PRECISE))
+        return type_of(TYPE_DOUBLE);
     if (wanted->kind != TYPE_DECIMAL || is_special)
         return *wanted;
     const unsigned scale = MAX(wanted->scale, needs->exact_scale);

@@ -2,6 +2,7 @@
  * as doubles, or small ones as BIGINT, cost no rewrite. */
 #include "engine/ops/write/design.h"
 
+#include "engine/exec/scan.h"
 #include "engine/sql/ddl.h"
 #include "format/column/cast.h"
 
@@ -104,13 +105,60 @@ static type_change classify_change(const data_type *old, const data_type *new)
     return change;
 }
 
-static void widen(write_job *job, field *column, const data_type *wider)
+typedef struct {
+    const field *column;
+    const widening *candidate;
+} stored_probe;
+
+static status try_stored_rows(void *context, const batch *rows, const batch_place *place,
+                              error *err)
 {
+    (void)place;
+    const stored_probe *probe = context;
+    vector *widened = NULL;
+    const status rc =
+        vector_cast(rows->columns[probe->candidate->table_column], &probe->column->type,
+                    &probe->candidate->wider, &(cast_options){0}, &widened, NULL, err);
+    vector_release(widened);
+    if (rc == ERR_DATA) {
+        error_add_context(
+            err, "--evolve cannot widen column %s to %s, because of a value that the table holds",
+            view_quote(view_of(probe->column->name)).text,
+            type_name(&probe->candidate->wider).text);
+        error_add_remedy(err, "give the source's column a type that holds both, such as a DECIMAL, "
+                              "with --derive and CAST");
+    }
+    return rc;
+}
+
+/* A DOUBLE takes the source's fractions, but not every BIGINT or DECIMAL that is already there. */
+static status check_stored_values_fit(write_job *job, const field *column,
+                                      const widening *candidate, error *err)
+{
+    stored_probe probe = {column, candidate};
+    bool *wanted = ARENA_NEW(&job->mem, bool, job->snap->table.columns.count);
+    row_source *scan;
+    CHECK_ALLOC(wanted);
+    wanted[candidate->table_column] = true;
+    CHECK(scan_open(job->rt, job->snap, &(scan_options){0}, &scan, err));
+    const status rc = row_source_read(job->rt, scan, wanted,
+                                      &(row_sink){.context = &probe, .on_rows = try_stored_rows},
+                                      "checking types", err);
+    row_source_free(scan);
+    return rc;
+}
+
+static status widen(write_job *job, field *column, const widening *candidate, error *err)
+{
+    const data_type *wider = &candidate->wider;
     const type_change change = classify_change(&column->type, wider);
+    if (change == OTHER_LEAVES && (job->request->verb != WRITE_OVERWRITE || job->options->where))
+        CHECK(check_stored_values_fit(job, column, candidate, err));
     if (change == OTHER_LEAVES || (change == WIDER_LEAVES && !job->snap->table.type_widening))
         job->rewrites_files = job->snap->file_count > 0;
     job->distrusts_hashes |= change == OTHER_LEAVES;
     column->type = *wider;
+    return OK;
 }
 
 static status consider_widening(write_job *job, size_t shaped_column, size_t table_column,
@@ -169,6 +217,6 @@ status design_evolve(write_job *job, table_design *design, error *err)
         CHECK(probe_source(job, &probe, err));
     for (size_t i = 0; i < probe.count; i++)
         if (probe.candidates[i].is_needed)
-            widen(job, &fields[probe.candidates[i].table_column], &probe.candidates[i].wider);
+            CHECK(widen(job, &fields[probe.candidates[i].table_column], &probe.candidates[i], err));
     return OK;
 }
