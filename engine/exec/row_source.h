@@ -10,6 +10,14 @@
 #include "engine/runtime/runtime.h"
 #include "format/column/batch.h"
 
+/* Which fields of a row that could not be read are known to hold their own column's text. */
+typedef enum {
+    SOUND_ALL,
+    SOUND_PRESENT, /* a NULL may be a field that was not reached */
+    SOUND_FIRST,   /* the others may have slid into a neighbour's place */
+    SOUND_NONE,    /* it is cut off */
+} field_soundness;
+
 /* Where a batch came from. */
 typedef struct {
     size_t unit;
@@ -23,6 +31,9 @@ typedef struct {
     bool counts_lines;
     uint64_t first_position;
     const uint64_t *positions;
+    /* For rejects: each row's field_soundness, and which column the file's first field is. */
+    const uint8_t *soundness;
+    size_t first_column;
 } batch_place;
 
 static inline uint64_t batch_place_position(const batch_place *place, size_t row)

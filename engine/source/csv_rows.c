@@ -9,7 +9,8 @@ typedef struct {
     csv_scanner scanner;
     buffer scratch;
     json_converter json;
-    view *texts; /* of a reject, for each field */
+    view *texts;         /* of a reject, for each field */
+    bool lacks_line_end; /* of the chunk being read */
 } csv_reader;
 
 static view text_or_null(const text_cell *cell)
@@ -25,7 +26,7 @@ static status reject_value(csv_reader *r, const csv_block *block, size_t row, si
     CHECK(text_rows_check_reject(out, block->lines[row], problem->is_ambiguous, err));
     for (size_t i = 0; i < r->file->field_count; i++)
         r->texts[i] = text_or_null(&cells[r->csv->positions[i]]);
-    return text_rows_reject(out, block->lines[row], r->texts, err);
+    return text_rows_reject(out, block->lines[row], r->texts, SOUND_ALL, err);
 }
 
 /* In a malformed row a secret may have slid into another column, where nothing would mask it. */
@@ -36,6 +37,16 @@ static size_t count_safe_fields(const csv_reader *r, const text_rows *out, csv_f
         if (wanted_columns_find(secrets, view_of(r->file->fields[i].name)))
             return fault == CSV_TOO_FEW_FIELDS ? 0 : i;
     return r->file->field_count;
+}
+
+static field_soundness judge_soundness(const csv_reader *r, const csv_record *record)
+{
+    const bool is_cut_off =
+        r->lacks_line_end && csv_at_end(&r->scanner) &&
+        (record->fault == CSV_TOO_FEW_FIELDS || record->fault == CSV_UNCLOSED_QUOTE);
+    if (record->fault == CSV_NOT_UTF8 && record->field_count == r->file->field_count)
+        return SOUND_ALL;
+    return is_cut_off || r->csv->positions[0] != 0 ? SOUND_NONE : SOUND_FIRST;
 }
 
 static status reject_record(csv_reader *r, const csv_record *record, text_rows *out, error *err)
@@ -62,7 +73,7 @@ static status reject_record(csv_reader *r, const csv_record *record, text_rows *
         CHECK_ALLOC(!r->scratch.failed);
         r->texts[count - 1] = (view){r->scratch.data, r->scratch.size - 1};
     }
-    return text_rows_reject(out, record->line, r->texts, err);
+    return text_rows_reject(out, record->line, r->texts, judge_soundness(r, record), err);
 }
 
 static status append_cells(csv_reader *r, size_t column, cell_column cells, vector *v,
@@ -122,6 +133,7 @@ static status convert_block(csv_reader *r, const csv_block *block, text_rows *ou
 static status convert_chunk(void *context, text_stretch chunk, text_rows *out, error *err)
 {
     csv_reader *r = context;
+    r->lacks_line_end = chunk.text.size && !is_line_end(chunk.text.data[chunk.text.size - 1]);
     CHECK(csv_start(&r->scanner, &r->csv->layout.dialect, chunk, err));
     while (!csv_at_end(&r->scanner)) {
         csv_block block;

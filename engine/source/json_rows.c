@@ -56,12 +56,15 @@ static status reject_record(json_reader *r, json_records *records, uint64_t line
         text_rows_describe(out, c->bad_column, buffer_view(&c->culprit), &c->problem, err);
     }
     CHECK(text_rows_check_reject(out, line, is_sound && c->problem.is_ambiguous, err));
+    const field_soundness soundness = is_sound && is_object ? SOUND_ALL
+                                      : s->ran_out          ? SOUND_NONE
+                                                            : SOUND_PRESENT;
     const error reason = *err;
     arena mem = {0};
     status rc = gather_texts(r, is_sound ? value_text : record, &mem, err);
     if (rc == OK) {
         *err = reason;
-        rc = text_rows_reject(out, line, r->texts, err);
+        rc = text_rows_reject(out, line, r->texts, soundness, err);
     }
     arena_release(&mem);
     return rc;

@@ -89,8 +89,10 @@ static status relay_rejects(void *context, const batch *as_text, const vector *r
 {
     status rc = OK;
     const relay *r = context;
-    const batch_place moved = relay_place(r, place);
+    batch_place moved = relay_place(r, place);
     batch united = {0};
+    if (r->file->field_count)
+        moved.first_column = r->file->columns[place->first_column];
     TRY(batch_init(&united, r->source->rows.columns.count, as_text->rows, err));
     for (size_t i = 0; i < r->file->field_count; i++)
         if (as_text->columns[i])

@@ -34,7 +34,8 @@ static status flush_rejects(text_rows *t, error *err)
     if (t->rejects.rows == 0)
         return OK;
     const row_sink *sink = t->request->sink;
-    const batch_place place = place_of(t, t->reject_lines);
+    batch_place place = place_of(t, t->reject_lines);
+    place.soundness = t->reject_soundness;
     const status rc = sink->on_rejects(sink->context, &t->rejects, t->reasons, &place, err);
     batch_release(&t->rejects);
     vector_release(t->reasons);
@@ -102,7 +103,8 @@ status text_rows_read_unit(opened_source *source, const source_file *file,
 {
     status rc = OK;
     buffer bytes = {0};
-    text_rows t = {source, file, request};
+    uint8_t soundness[REJECTS_PER_BATCH];
+    text_rows t = {source, file, request, .reject_soundness = soundness};
     TRY_ALLOC(t.lines = mem_alloc(BATCH_ROWS + REJECTS_PER_BATCH, sizeof *t.lines));
     TRY_ALLOC(t.string_bytes = mem_zalloc(file->field_count, sizeof *t.string_bytes));
     t.reject_lines = t.lines + BATCH_ROWS;
@@ -154,7 +156,8 @@ static status append_repaired(vector *v, view text, error *err)
     return rc;
 }
 
-status text_rows_reject(text_rows *t, uint64_t line, const view *texts, error *err)
+status text_rows_reject(text_rows *t, uint64_t line, const view *texts, field_soundness soundness,
+                        error *err)
 {
     const error reason = *err;
     const data_type string = type_of(TYPE_STRING);
@@ -168,6 +171,7 @@ status text_rows_reject(text_rows *t, uint64_t line, const view *texts, error *e
     for (size_t i = 0; i < t->file->field_count; i++)
         CHECK(texts[i].data ? append_repaired(t->rejects.columns[i], texts[i], err)
                             : vector_append_null(t->rejects.columns[i], err));
+    t->reject_soundness[t->rejects.rows] = (uint8_t)soundness;
     t->reject_lines[t->rejects.rows++] = line;
     return t->rejects.rows == REJECTS_PER_BATCH ? flush_rejects(t, err) : OK;
 }

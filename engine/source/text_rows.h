@@ -18,6 +18,7 @@ typedef struct {
     batch rejects;
     vector *reasons;
     uint64_t *reject_lines;
+    uint8_t *reject_soundness;
 } text_rows;
 
 /* Gives each chunk of the unit to `convert`, which gathers its rows. */
@@ -43,6 +44,7 @@ MUST_CHECK status text_rows_check_reject(const text_rows *t, uint64_t line, bool
                                          error *err);
 /* Sets a row aside, for the reason in `err`. `texts` has one for each column, with NULL data for
  * NULL. */
-MUST_CHECK status text_rows_reject(text_rows *t, uint64_t line, const view *texts, error *err);
+MUST_CHECK status text_rows_reject(text_rows *t, uint64_t line, const view *texts,
+                                   field_soundness soundness, error *err);
 
 #endif

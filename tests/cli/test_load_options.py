@@ -148,3 +148,53 @@ def test_incremental_on_text_compares_it_as_text(loads):
         "inserted": 1,
         "unchanged": 1,
     }
+
+
+def test_a_filter_does_not_judge_a_row_by_what_could_not_be_read(loads, write_file):
+    loads.write("append", "kind,name,n|row,Ann,1", "--incremental", "n")
+    for line, options in [
+        ("row,Bob,x", ["--filter", "n IS NOT NULL"]),
+        ("row,Bob,x", ["--derive", "m = coalesce(n, 0)", "--except", "m", "--filter", "m > 0"]),
+        ("row,Bob", ["--filter", "n IS NOT NULL"]),
+        ("row,Smith,Bob,2", ["--filter", "name = 'Bob'"]),
+        ("Bob,0", ["--filter", "name = 'Bob'"]),
+    ]:
+        assert "line 3" in loads.refused(3, "append", f"kind,name,n|row,Cy,2|{line}", *options)
+    for name, text in [
+        ("cut.csv", "kind,name,n\nrow,Cy,2\nro"),
+        ("broken.jsonl", '{"kind":"row","name":"Cy","n":2}\n{"n":oops,"kind":"row"}\n'),
+    ]:
+        loads.refused(3, "append", None, write_file(name, text), "--filter", "kind <=> 'row'")
+
+    rejects = ["--rejects", f"{loads.table}_bad"]
+    slid = loads.write("append", "kind,n,name|row,2,Cy|row,0,5,Di", "--incremental", "n", *rejects)
+    assert counts(slid) == {"inserted": 1, "rejected": 1}
+    trailer = loads.write("append", "kind,name,n|row,Ed,3|end,1", "--filter", "kind = 'row'")
+    assert (trailer["inserted"], trailer["filtered"]) == (1, 1)
+
+
+def test_a_snapshot_takes_no_key_from_a_field_that_may_have_slid(loads, write_file):
+    options = ["--snapshot", "--rejects", f"{loads.table}_bad"]
+    loads.merge("id,n,name|1,1,a|2,1,b|3,1,c", "--key", "id")
+    slid = "n,id,name|1,1,a|1,2,b|1,000,3,c"
+    assert "key is unreadable" in loads.refused(3, "merge", slid, *options)
+    cut = write_file("cut.csv", "id,n,name\n1,1,a\n2,1")
+    assert "key is unreadable" in loads.refused(3, "merge", None, cut, *options)
+    key_first = "id,n,name|1,1,a|2,1,b|3,1,000,c"
+    assert loads.merge(key_first, *options) == {"unchanged": 2, "rejected": 1}
+
+
+def test_evolve_widens_a_float_for_text_that_needs_it(loads):
+    loads.merge("id,x|1,0.5", "--key", "id", "--schema", "x FLOAT")
+    assert loads.merge("id,x|1,0.5|2,0.100000001", "--evolve") == {"inserted": 1, "unchanged": 1}
+    assert types(loads)["x"] == "FLOAT"
+    loads.tblctl("balance", loads.table, loads.file("id,x|1,0.5|2,0.100000001"))
+    loads.merge("id,x|2,0.123456789012", "--evolve")
+    assert loads.rows() == [(1, 0.5), (2, 0.123456789012)]
+
+
+def test_evolve_refuses_a_type_that_would_lose_a_stored_value(loads):
+    loads.merge("id,n|1,9007199254740993", "--key", "id")
+    assert "9007199254740993" in loads.refused(3, "merge", "id,n|2,1.5", "--evolve")
+    loads.merge("id,n|2,1.5", "--evolve", "--derive", "n = CAST(n AS DECIMAL(9,2))")
+    assert loads.tblctl.count(loads.table, "--where", "n IN (9007199254740993, 1.5)") == 2

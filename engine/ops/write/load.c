@@ -1,5 +1,6 @@
 #include "engine/ops/write/load.h"
 
+#include "engine/ops/write/doubts.h"
 #include "engine/ops/write/known_rows.h"
 #include "engine/ops/write/origins.h"
 #include "engine/ops/write/rejects.h"
@@ -151,7 +152,7 @@ static bool has_whole_key(const load_batch *work, size_t row)
     for (size_t i = 0; i < key.count; i++)
         if (vector_is_null(work->rows.columns[key.indexes[i]], row))
             return false;
-    return true;
+    return !(work->judged.flags[row] & SCREEN_DOUBTS_KEY);
 }
 
 static status refuse_bad_rows(const load_batch *work, error *err)
@@ -255,6 +256,8 @@ static status load_rows(const load *self, const batch *rows, const batch *as_tex
     status rc = OK;
     TRY(screen_init(&work.judged, rows->rows, err));
     TRY(screen_mark_all(&work.judged, NULL, reasons, 0, err));
+    if (as_text)
+        TRY(doubts_mark(self->job, rows, as_text, place, &work.judged, err));
     TRY(convert_rows(&work, err));
     work.as_read = as_text ? as_text : rows;
     if (!self->pass->is_rehearsal)

@@ -9,6 +9,10 @@ typedef enum {
     SCREEN_FILTERED = 1,
     SCREEN_DELETION = 2,
     SCREEN_KNOWN = 4, /* the table already holds it */
+    /* The row could not be read in a column that feeds this: */
+    SCREEN_DOUBTS_FILTER = 8,
+    SCREEN_DOUBTS_WATERMARK = 16,
+    SCREEN_DOUBTS_KEY = 32,
 } screen_flag;
 
 typedef struct {

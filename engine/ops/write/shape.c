@@ -226,6 +226,17 @@ void shape_mark_inputs(const source_shape *shape, bool *used)
     expression_mark_columns(shape->delete_when, used);
 }
 
+void shape_trace_to_source(const source_shape *shape, bool *used)
+{
+    for (size_t i = shape->derivation_count; i-- > 0;) {
+        const derivation *step = &shape->derivations[i];
+        if (used[step->column]) {
+            used[step->column] = false;
+            expression_mark_columns(step->value, used);
+        }
+    }
+}
+
 static status evaluate(const source_shape *shape, const expression *e, const char *label,
                        const batch *rows, screen *judged, vector **out, error *err)
 {
@@ -264,10 +275,11 @@ static status apply_filter(const source_shape *shape, const batch *rows, screen 
 {
     vector *passes = NULL;
     const status rc = evaluate(shape, shape->filter, "--filter", rows, judged, &passes, err);
-    /* NULL from a value that could not be read does not show that the row is unwanted. */
+    /* A value that could not be read or computed does not show that the row is unwanted. */
     for (size_t row = 0; rc == OK && row < rows->rows; row++)
-        if (vector_is_null(passes, row) ? !screen_is_bad(judged, row)
-                                        : !vector_integer(passes, row))
+        if (!(judged->flags[row] & SCREEN_DOUBTS_FILTER) &&
+            (vector_is_null(passes, row) ? !screen_is_bad(judged, row)
+                                         : !vector_integer(passes, row)))
             judged->flags[row] |= SCREEN_FILTERED;
     vector_release(passes);
     return rc;

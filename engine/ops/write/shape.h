@@ -36,6 +36,8 @@ MUST_CHECK status shape_hint(const schema *table, const tbl_write_options *optio
                              const mask_set *masks, arena *mem, source_hints *hints, error *err);
 /* Flags, among `columns`, those that the expressions read. */
 void shape_mark_inputs(const source_shape *shape, bool *used);
+/* Turns flags on the finished `columns` into flags on those of `as_read` that they come from. */
+void shape_trace_to_source(const source_shape *shape, bool *used);
 
 /* Thread-safe. Even on failure, the caller releases *out. */
 MUST_CHECK status shape_apply(const source_shape *shape, const batch *rows, screen *judged,

@@ -218,7 +218,7 @@ status watermark_filter(write_job *job, const batch *shaped, bool counts, screen
     CHECK(read_values(job, shaped, judged, &values, err));
     for (size_t row = 0; row < values->length; row++) {
         const value found = vector_value(values, row);
-        if ((judged->flags[row] & SCREEN_FILTERED) ||
+        if ((judged->flags[row] & (SCREEN_FILTERED | SCREEN_DOUBTS_WATERMARK)) ||
             (found.is_null && screen_is_bad(judged, row)) ||
             value_compare(mark->type.kind, &found, &mark->lowest_taken) >= 0)
             continue;
