@@ -198,3 +198,10 @@ def test_evolve_refuses_a_type_that_would_lose_a_stored_value(loads):
     assert "9007199254740993" in loads.refused(3, "merge", "id,n|2,1.5", "--evolve")
     loads.merge("id,n|2,1.5", "--evolve", "--derive", "n = CAST(n AS DECIMAL(9,2))")
     assert loads.tblctl.count(loads.table, "--where", "n IN (9007199254740993, 1.5)") == 2
+
+
+def test_the_remedy_for_a_missing_column_is_one_that_append_takes(loads):
+    loads.write("append", "id,n|1,1")
+    assert "--derive 'COL = NULL'" in loads.refused(3, "append", "id|2")
+    loads.write("append", "id|2", "--derive", "n = NULL")
+    assert loads.rows() == [(1, 1), (2, None)]

@@ -43,9 +43,10 @@ static status check_present(const write_job *job, size_t column, column_list lis
         scd2_is_layout_column(settings, column) || table_rules_can_fill(job->rules, column))
         return OK;
     return FAIL(err, ERR_DATA,
-                "the source lacks the table's column %s; supply it with --rename or --derive, "
-                "or list the columns to write with --columns",
-                name.text);
+                "the source lacks the table's column %s; supply it with --rename or --derive%s",
+                name.text,
+                job->request->verb == WRITE_MERGE ? ", or list the columns to write with --columns"
+                                                  : ", as in --derive 'COL = NULL'");
 }
 
 static unsigned group_of(const write_job *job, size_t column, column_list listed)
