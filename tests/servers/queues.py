@@ -25,8 +25,11 @@ class Moto(Minio):
 
     def messages_left(self, queue):
         counts = ["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"]
-        found = self.sqs.get_queue_attributes(QueueUrl=queue, AttributeNames=counts)
-        return sum(map(int, found["Attributes"].values()))
+        # moto takes the two counts in turn, and misses a message that reappears between them.
+        answers = [
+            self.sqs.get_queue_attributes(QueueUrl=queue, AttributeNames=counts) for _ in range(3)
+        ]
+        return sorted(sum(map(int, found["Attributes"].values())) for found in answers)[1]
 
 
 class AzuriteQueue(Azurite):

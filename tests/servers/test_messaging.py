@@ -117,8 +117,10 @@ def test_a_message_is_deleted_only_after_its_commit(server, tblctl, table, loads
             "--queue",
             queue,
             code=5,
-            env={"AWS_ENDPOINT_URL_S3": proxy.url},
+            env={"AWS_ENDPOINT_URL": proxy.url},
         )
+    actions = {request.headers.get("x-amz-target") for request in proxy.requests}
+    assert actions == {None, "AmazonSQS.ReceiveMessage"} and proxy.faults
     assert server.messages_left(queue) == 3
     time.sleep(1)
     tblctl("ingest", table, folder, "--queue", queue)
