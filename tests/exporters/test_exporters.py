@@ -1,74 +1,25 @@
-"""Files that psql, the MariaDB client and LibreOffice really write. The servers are private to the
-tests, and listen only on a socket in their own folder."""
+"""Files that psql, the MariaDB client and LibreOffice really write."""
 
-import getpass
 import os
-import shutil
-import subprocess
-import tempfile
-import time
-from contextlib import contextmanager
 from datetime import date
-from pathlib import Path
 
 import openpyxl
 import pytest
 
+from support.databases import mariadb_server, output_of, postgresql_server
 from support.real_exports import AWKWARD_ROW, ROWS, check_export, script
-
-# Neither server runs as root.
-SERVER_USER = "nobody" if os.geteuid() == 0 else getpass.getuser()
-AS_SERVER = {"user": SERVER_USER} if os.geteuid() == 0 else {}
-
-
-def output_of(command, **options):
-    return subprocess.run(command, capture_output=True, check=True, **options).stdout
-
-
-@contextmanager
-def server_folder():
-    with tempfile.TemporaryDirectory() as folder:
-        shutil.chown(folder, SERVER_USER)
-        yield folder
-
-
-@contextmanager
-def serving(command, probe, folder):
-    server = subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL, **AS_SERVER)
-    try:
-        while subprocess.run(probe, capture_output=True, check=False).returncode:
-            assert server.poll() is None, f"{command[0]} did not start"
-            time.sleep(0.2)
-        yield
-    finally:
-        server.terminate()
-        server.wait()
 
 
 @pytest.fixture(scope="module")
 def psql():
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
-    with server_folder() as folder:
-        setup = [programs / "initdb", "-N", "-Utest", "-EUTF8", "--no-locale", f"{folder}/data"]
-        output_of(setup, cwd=folder, **AS_SERVER)
-        client = [programs / "psql", "-Xq", f"-h{folder}", "-Utest", "-dpostgres"]
-        server = [programs / "postgres", f"-D{folder}/data", f"-k{folder}", "-h", ""]
-        with serving(server, [*client, "-cSELECT 1"], folder):
-            yield client
+    with postgresql_server() as server:
+        yield server.client
 
 
 @pytest.fixture(scope="module")
 def mariadb():
-    with server_folder() as folder:
-        common = ["--no-defaults", f"--datadir={folder}/data"]
-        output_of(["mariadb-install-db", *common], cwd=folder, **AS_SERVER)
-        socket = f"--socket={folder}/socket"
-        client = ["mariadb", "--no-defaults", socket, "--default-character-set=utf8mb4", "test"]
-        options = ["--skip-networking", "--skip-grant-tables", "--character-set-server=utf8mb4"]
-        with serving(
-            ["/usr/sbin/mariadbd", *common, socket, *options], [*client, "-eDO 1"], folder
-        ):
-            yield client
+    with mariadb_server() as server:
+        yield server.client
 
 
 @pytest.mark.parametrize(

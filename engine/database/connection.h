@@ -1,0 +1,42 @@
+/* A connection to a relational database through ODBC, for one thread at a time.
+ *
+ * Failures of every function in this folder carry the database's own words, without passwords:
+ * ERR_DATA for a value or a constraint, ERR_USAGE for SQL that it does not take, ERR_CONFLICT for a
+ * deadlock or a lock that timed out, and ERR_IO for the rest. */
+#ifndef ENGINE_DATABASE_CONNECTION_H
+#define ENGINE_DATABASE_CONNECTION_H
+
+#include "engine/database/address.h"
+#include "engine/runtime/runtime.h"
+
+typedef struct database database;
+
+typedef enum {
+    DIALECT_STANDARD,
+    DIALECT_POSTGRESQL,
+    DIALECT_MYSQL, /* and MariaDB */
+    DIALECT_SQLITE,
+} database_dialect;
+
+/* `location` starts with odbc:. The session is in UTC, and refuses values that do not fit. */
+MUST_CHECK status database_connect(runtime *rt, const char *location, database **out, error *err);
+/* Accepts NULL. */
+void database_close(database *db);
+
+/* As database_public_location gives it. */
+const char *database_name(const database *db);
+database_dialect database_dialect_of(const database *db);
+/* Appends one identifier, quoted. */
+void database_quote(const database *db, view name, buffer *sql);
+/* Runs a statement that has no parameters and gives no rows. */
+MUST_CHECK status database_execute(database *db, const char *sql, error *err);
+
+/* Runs `work` in one transaction, and commits if it returns OK. STOP rolls back and gives OK, as a
+ * dry run needs. After ERR_CONFLICT it rolls back, waits and runs `work` again, for up to
+ * `retry_for_us`, so `work` must start its counts afresh. ERR_COMMIT_UNKNOWN if the connection is
+ * lost during the commit. Outside of this, each statement commits itself. */
+typedef status (*database_work)(void *context, error *err);
+MUST_CHECK status database_transact(database *db, int64_t retry_for_us, database_work work,
+                                    void *context, error *err);
+
+#endif
