@@ -29,6 +29,10 @@ typedef struct {
     const source_spec *source; /* of an append, overwrite or merge */
     /* A column that the source lacks is no error: new rows get NULL, and old ones keep theirs. */
     bool allow_missing_columns;
+    /* Optional: what to do about such a column, for a caller that has no --derive or --columns. */
+    const char *missing_column_remedy;
+    /* Optional: a column that says where a row came from, and so starts no SCD2 version. */
+    const char *origin_column;
     /* An append passes over each row that the table already holds, as `unchanged`. */
     bool skip_known_rows;
     /* Of a key's rows in different files, the later file's counts. Not with a sequence or SCD2. */

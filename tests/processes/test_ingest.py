@@ -123,6 +123,29 @@ def test_a_later_file_wins_and_columns_evolve(landing):
     ]
 
 
+@pytest.mark.parametrize("options", [[], ["--untracked", "note"]])
+def test_another_file_name_starts_no_version(landing, options):
+    for number, text in enumerate(["1,a,x|2,b,x", "1,a,x|2,c,x", "1,a,x|2,c,x"]):
+        landing.put(f"{number}.csv", f"id,v,note|{text}|")
+        landing.ingest("--key", "id", "--scd2", "--file-column", "file", *options)
+    assert landing.loads.rows("--columns", "id,v,file") == [
+        (1, "a", "2.csv"),
+        (2, "b", "0.csv"),
+        (2, "c", "2.csv"),
+    ]
+
+
+def test_a_file_is_loaded_once_from_whichever_folder_it_is_reached(landing):
+    landing.put("a/1.csv", "n|1|")
+    landing.put("b/1.csv", "n|2|")
+    landing.tblctl("ingest", landing.table, landing.folder / "a")
+    assert landing.ingest() == (1, 0, 0)
+    assert landing.tblctl("ingest", landing.table, landing.folder / "b").stderr == ""
+    landing.folder = landing.folder.rename(landing.folder.with_name("moved")) / "a"
+    assert "taken to have moved" in landing.said()
+    assert landing.loads.rows() == [(1,), (2,)]
+
+
 def test_each_snapshot_is_a_commit(landing):
     for number, text in enumerate(["1,a|2,b", "1,c|2,b", "1,c"]):
         landing.put(f"{number}.csv", f"id,v|{text}|")

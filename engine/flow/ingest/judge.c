@@ -37,15 +37,28 @@ static status close_case(ingestion *in, landed_file *file, error *err)
     return OK;
 }
 
-/* A file of the same path and content under another folder is this one, moved with its folder. */
+/* The file may have been loaded from a folder above or below this one. And one of the same path and
+ * content under another folder is taken for this one, moved with its folder. */
 static status judge_new_path(ingestion *in, landed_file *file, error *err)
 {
+    const view folder = view_of(in->folder), path = view_of(file->path);
     uint32_t twin;
-    CHECK(ledger_find_content(&in->known, in->rt, view_of(file->fingerprint), view_of(file->path),
-                              &twin, err));
-    const bool has_moved =
-        twin != NO_ROW && view_equal(ledger_entry_at(&in->known, twin).path, view_of(file->path));
-    return has_moved ? close_case(in, file, err) : OK;
+    CHECK(ledger_find_content(&in->known, in->rt, view_of(file->fingerprint), folder, path, &twin,
+                              err));
+    if (twin == NO_ROW)
+        return OK;
+    const ledger_entry entry = ledger_entry_at(&in->known, twin);
+    if (ledger_entry_is_at(&entry, folder, path))
+        return close_case(in, file, err);
+    if (!view_equal(entry.path, path))
+        return OK;
+    if (!in->has_told_of_move)
+        runtime_warn(in->rt,
+                     "%s was loaded from %s, with the same content; it and any others like it "
+                     "are taken to have moved, and are not loaded again; rename one to load it",
+                     view_quote(path).text, view_quote(entry.folder).text);
+    in->has_told_of_move = true;
+    return close_case(in, file, err);
 }
 
 static status judge_known_path(ingestion *in, landed_file *file, const ledger_entry *entry,

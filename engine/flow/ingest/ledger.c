@@ -86,8 +86,25 @@ status ledger_find_paths(const ledger *l, view folder, vector *paths, uint32_t *
     return OK;
 }
 
-status ledger_find_content(ledger *l, runtime *rt, view fingerprint, view path, uint32_t *row,
-                           error *err)
+static char location_byte(view folder, view path, size_t at)
+{
+    if (at == folder.size)
+        return '/';
+    return at < folder.size ? folder.data[at] : path.data[at - folder.size - 1];
+}
+
+bool ledger_entry_is_at(const ledger_entry *entry, view folder, view path)
+{
+    if (entry->folder.size + entry->path.size != folder.size + path.size)
+        return false;
+    for (size_t i = folder.size + path.size + 1; i-- > 0;)
+        if (location_byte(entry->folder, entry->path, i) != location_byte(folder, path, i))
+            return false;
+    return true;
+}
+
+status ledger_find_content(ledger *l, runtime *rt, view fingerprint, view folder, view path,
+                           uint32_t *row, error *err)
 {
     vector *wanted;
     uint32_t next;
@@ -97,10 +114,17 @@ status ledger_find_content(ledger *l, runtime *rt, view fingerprint, view path, 
                               &(value){.bytes = fingerprint}, 1, &wanted, err));
     const status rc = key_index_find(l->by_fingerprint, &(batch){1, 1, &wanted}, &next, err);
     vector_release(wanted);
-    for (*row = NO_ROW; rc == OK && next != NO_ROW; next = key_index_next(l->by_fingerprint, next))
-        if (!text_at(l, LEDGER_REASON, next).data &&
-            (*row == NO_ROW || view_equal(text_at(l, LEDGER_PATH, next), path)))
+    for (*row = NO_ROW; rc == OK && next != NO_ROW;
+         next = key_index_next(l->by_fingerprint, next)) {
+        const ledger_entry entry = ledger_entry_at(l, next);
+        if (entry.reason.data)
+            continue;
+        const bool is_itself = ledger_entry_is_at(&entry, folder, path);
+        if (is_itself || *row == NO_ROW || view_equal(entry.path, path))
             *row = next;
+        if (is_itself)
+            break;
+    }
     return rc;
 }
 

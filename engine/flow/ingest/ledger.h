@@ -45,9 +45,12 @@ ledger_entry ledger_entry_at(const ledger *l, uint32_t row);
 /* For each path, the row of its last entry under this folder, or NO_ROW. */
 MUST_CHECK status ledger_find_paths(const ledger *l, view folder, vector *paths, uint32_t *rows,
                                     error *err);
-/* A loaded file with this content, one of the same path if there is one; or NO_ROW. */
-MUST_CHECK status ledger_find_content(ledger *l, runtime *rt, view fingerprint, view path,
-                                      uint32_t *row, error *err);
+/* Whether the entry is of that very file, though perhaps reached from a folder above or below. */
+bool ledger_entry_is_at(const ledger_entry *entry, view folder, view path);
+/* A loaded file with this content, or NO_ROW: for choice that very file, or else one of its path.
+ */
+MUST_CHECK status ledger_find_content(ledger *l, runtime *rt, view fingerprint, view folder,
+                                      view path, uint32_t *row, error *err);
 /* The rows that count, ascending. The caller frees *rows. */
 MUST_CHECK status ledger_latest_rows(const ledger *l, uint32_t **rows, size_t *count, error *err);
 

@@ -78,6 +78,7 @@ static status write_rows(file_batch *b, transaction *txn, table_habits habits, f
                                  .options = request->write,
                                  .source = &spec,
                                  .allow_missing_columns = request->write->evolve,
+                                 .origin_column = request->options->file_column,
                                  .later_files_win = !habits.has_sequence,
                                  .wrap_source = file_rows_wrap,
                                  .wrap_context = tagging};
@@ -158,8 +159,8 @@ static status warn_of_same_content(const file_batch *b, size_t nth, error *err)
     ingestion *in = b->in;
     const landed_file *file = b->taken[nth];
     uint32_t row;
-    CHECK(ledger_find_content(&in->known, in->rt, view_of(file->fingerprint), view_of(file->path),
-                              &row, err));
+    CHECK(ledger_find_content(&in->known, in->rt, view_of(file->fingerprint), view_of(in->folder),
+                              view_of(file->path), &row, err));
     view twin = row == NO_ROW ? (view){0} : ledger_entry_at(&in->known, row).path;
     for (size_t i = 0; i < nth && !twin.data; i++)
         if (b->taken[i]->size_bytes == file->size_bytes &&

@@ -56,7 +56,7 @@ typedef struct {
     size_t file_count, file_capacity;
     int64_t next_settling_us; /* when a waiting file could be ready; INT64_MAX for none */
 
-    bool last_step_failed;
+    bool last_step_failed, has_told_of_move;
     write_result total;
     uint64_t files_loaded, files_failed, files_waiting, files_failed_before;
 } ingestion;

@@ -42,6 +42,9 @@ static status check_present(const write_job *job, size_t column, column_list lis
     if (job->options->columns || job->request->allow_missing_columns ||
         scd2_is_layout_column(settings, column) || table_rules_can_fill(job->rules, column))
         return OK;
+    if (job->request->missing_column_remedy)
+        return FAIL(err, ERR_DATA, "nothing gives the table's column %s; %s", name.text,
+                    job->request->missing_column_remedy);
     return FAIL(err, ERR_DATA,
                 "the source lacks the table's column %s; supply it with --rename or --derive%s",
                 name.text,

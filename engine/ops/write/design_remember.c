@@ -205,6 +205,50 @@ static status remember_layout(write_job *job, table_design *design, error *err)
     return stray ? FAIL(err, ERR_USAGE, "%s needs --scd2: the table keeps no history", stray) : OK;
 }
 
+static bool list_names(const char *list, const char *column)
+{
+    for (view rest = view_of(list), name; column_list_next_name(&rest, &name);)
+        if (view_equal_fold(name, view_of(column)))
+            return true;
+    return false;
+}
+
+/* Whether the request's origin column is to be added to those that --untracked lists. */
+static bool untracks_origin(const write_job *job, const table_design *design)
+{
+    const tbl_write_options *o = job->options;
+    const char *origin = job->request->origin_column;
+    const char *remembered = text_map_get(design->properties, PROPERTY_UNTRACKED);
+    const char *const other_roles[] = {o->untracked, o->sequence,
+                                       text_map_get(design->properties, PROPERTY_KEY),
+                                       text_map_get(design->properties, PROPERTY_SEQUENCE)};
+    if (!origin || !(o->scd2 || job->settings.is_scd2) ||
+        schema_find(&design->columns, view_of(origin)) == NO_COLUMN)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(other_roles); i++)
+        if (list_names(other_roles[i], origin))
+            return false;
+    return !remembered || !*remembered || (o->untracked && list_names(remembered, origin));
+}
+
+static status remember_untracked(write_job *job, table_design *design, error *err)
+{
+    const char *given = job->options->untracked;
+    buffer names = {0};
+    if (untracks_origin(job, design)) {
+        if (given)
+            buffer_printf(&names, "%s,", given);
+        ddl_print_name(job->request->origin_column, &names);
+        given = buffer_text(&names);
+    }
+    status rc = buffer_status(&names, err);
+    if (rc == OK)
+        rc = remember_list(job, design, &design->columns, "--untracked", given, PROPERTY_UNTRACKED,
+                           err);
+    buffer_release(&names);
+    return rc;
+}
+
 status design_remember(write_job *job, table_design *design, error *err)
 {
     const tbl_write_options *options = job->options;
@@ -215,8 +259,7 @@ status design_remember(write_job *job, table_design *design, error *err)
         return FAIL(err, ERR_USAGE,
                     "the table has no key; name the columns that identify a row with --key, as in "
                     "--key id");
-    CHECK(remember_list(job, design, &design->columns, "--untracked", options->untracked,
-                        PROPERTY_UNTRACKED, err));
+    CHECK(remember_untracked(job, design, err));
     CHECK(remember_layout(job, design, err));
     CHECK(remember_sequence(job, design, err));
     if (job->date_format && !job->settings.date_format)
