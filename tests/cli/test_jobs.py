@@ -250,6 +250,14 @@ def test_broken_rules_fail_the_run_or_go_to_rejects(tblctl, job):
     assert reasons == ["the check positive (total >= 0) fails", "total is NULL"]
 
 
+def test_a_lost_column_or_another_key_is_refused_in_the_jobs_terms(tblctl, job):
+    tblctl("run", job("SELECT id, day, amount FROM o", ["id"]))
+    assert "new target" in tblctl.fails(2, "run", job("SELECT id, day, amount FROM o", ["day"]))
+    assert "'add_columns'" in tblctl.fails(3, "run", job("SELECT id, day FROM o", ["id"]))
+    tblctl("run", job("SELECT id, day FROM o", ["id"], add_columns={"amount": "NULL"}), "--verify")
+    assert {row["amount"] for row in tblctl.scan("out")} == {None}
+
+
 def test_a_missing_source_is_tried_again(tblctl, job, write_file):
     path = job(
         "SELECT * FROM o", None, "overwrite", sources={"o": {"table": "late.csv"}}, retries=20

@@ -3,6 +3,7 @@
 #include "engine/flow/job/attempt.h"
 
 #include "engine/ops/output.h"
+#include "engine/ops/table_settings.h"
 #include "engine/query/affected.h"
 #include "engine/sql/ddl.h"
 #include "format/base/memory_stream.h"
@@ -148,7 +149,10 @@ static status write_rows(job_attempt *a, const plan *rows, bool has_deletions)
     CHECK(plan_open(q, rows, NULL, &source.ready));
     CHECK(query_hold(q, source.ready));
 
-    const write_request request = {job_verb(job, a->options), &options, &source};
+    const write_request request = {job_verb(job, a->options), &options, &source,
+                                   .missing_column_remedy =
+                                       "select it in the job's query, set it in 'add_columns', or "
+                                       "drop it with tblctl alter --drop-column"};
     const uint64_t rejected = a->counts.rejected;
     write_session *session;
     CHECK(write_session_new(q->rt, &request, &session, q->err));
@@ -157,6 +161,25 @@ static status write_rows(job_attempt *a, const plan *rows, bool has_deletions)
     a->counts.rejected = rejected;
     a->counts.source_rows += rejected;
     return rc;
+}
+
+static status check_key_is_the_targets(job_attempt *a)
+{
+    query *q = a->q;
+    const name_list *key = &a->job->key;
+    table_settings target;
+    if (!a->target || !key->count)
+        return OK;
+    CHECK(table_settings_load(&a->target->table, &q->mem, &target, q->err));
+    size_t shared = 0;
+    for (size_t k = 0; k < key->count; k++)
+        shared += column_list_has(target.key, schema_find(&target.columns, view_of(key->items[k])));
+    if (!target.key.count || (shared == key->count && shared == target.key.count))
+        return OK;
+    return FAIL(q->err, ERR_USAGE,
+                "the job's 'key' is not its target's, which is %s; a table keeps its key, so give "
+                "the job a new target",
+                view_quote(view_of(delta_table_property(&a->target->table, PROPERTY_KEY))).text);
 }
 
 write_verb job_verb(const job_definition *job, const tbl_run_options *options)
@@ -173,6 +196,7 @@ status job_write(job_attempt *a)
     const bool merges = job->mode == JOB_MERGE;
     const plan *rows, *vanished = NULL;
     affected_keys affected = {0};
+    CHECK(check_key_is_the_targets(a));
     CHECK(job_plan_query(a, merges || a->recomputes ? a->whole : a->fresh, &rows));
     if (merges && !a->recomputes)
         CHECK(restrict_to_affected(a, &rows, &affected));
