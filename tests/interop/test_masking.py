@@ -107,3 +107,17 @@ def test_masks_cannot_be_bypassed_or_lost(people):
         "alter", None, "--property", "delta.columnMapping.mode=name", "--rename-column", "card=pan"
     )
     assert people.merge(f"{HEADER.replace('card', 'pan')}|{ROW},1") == {"unchanged": 1}
+
+
+def test_statements_cannot_bypass_the_masks(people):
+    name = f"'{people.table}'"
+    for statement in (
+        f"UPDATE {name} SET email = 'plain'",
+        f"MERGE INTO {name} USING (SELECT 1) ON true WHEN MATCHED THEN UPDATE SET email = 'plain'",
+        f"MERGE INTO {name} USING (SELECT 1) ON false "
+        "WHEN NOT MATCHED THEN INSERT (ssn) VALUES ('plain')",
+    ):
+        assert "mask" in people.tblctl.fails(2, "sql", statement)
+    assert people.tblctl.version(people.table) == 0
+    people.tblctl("sql", f"INSERT INTO {name} VALUES ('plain', 'plain', 'plain', 'plain', 3)")
+    assert "plain" not in str(delta_rows(people.table))

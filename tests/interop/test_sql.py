@@ -18,7 +18,12 @@ class Engines:
     def __init__(self, folder):
         self.tblctl = Tblctl(folder)
         self.duck = duckdb.connect()
-        self.duck.execute("CREATE TYPE TIMESTAMP_NTZ AS TIMESTAMP")
+        self.duck.execute(
+            """SET TimeZone = 'UTC';
+               CREATE TYPE TIMESTAMP_NTZ AS TIMESTAMP;
+               CREATE TYPE TIMESTAMP_LTZ AS TIMESTAMPTZ;
+               CREATE MACRO named_struct(a, p, b, q) AS {'p': p, 'q': q}"""
+        )
 
     def add(self, name, rows):
         self.duck.register("rows", rows)
@@ -26,7 +31,8 @@ class Engines:
 
     def agree(self, sql, *options, ordered=False):
         ours = [row.values() for row in self.tblctl.rows("sql", sql, *options)]
-        theirs = self.duck.execute(sql).fetchall()
+        theirs = self.duck.execute(sql).to_arrow_table()
+        theirs = zip(*(column.to_pylist() for column in theirs.columns), strict=True)
         assert comparable_rows(ours, ordered) == comparable_rows(theirs, ordered), sql
 
 

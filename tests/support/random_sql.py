@@ -1,5 +1,6 @@
 """Seeded tables and queries in the SQL that Spark and DuckDB share."""
 
+import base64
 import datetime as dt
 import json
 import math
@@ -12,6 +13,8 @@ import pyarrow as pa
 ROUNDS = int(os.environ.get("SQL_ROUNDS", "1"))
 WORDS = ["", "a", "ab", "abc", "b%", "Zoë", "naïve café", " pad ", "日本語", "it's"]
 EPOCH = dt.datetime(2023, 12, 25)
+INSTANT = EPOCH.replace(tzinfo=dt.timezone(dt.timedelta(hours=5, minutes=30)))
+BYTES = [b"", b"\x00", b"\x00\x00", b"a", b"\x7f", b"\x80a", b"\xff" * 20]
 
 COLUMNS = {
     "k": ("int", pa.int64(), lambda r: r.randrange(25)),
@@ -25,6 +28,19 @@ COLUMNS = {
     "d": ("date", pa.date32(), lambda r: EPOCH.date() + dt.timedelta(r.randrange(70))),
     "t": ("time", pa.timestamp("us"), lambda r: EPOCH + dt.timedelta(hours=r.randrange(900))),
     "b": ("bool", pa.bool_(), lambda r: r.random() < 0.5),
+    "y": ("bytes", pa.binary(), lambda r: r.choice(BYTES)),
+    "z": (
+        "instant",
+        pa.timestamp("us", "UTC"),
+        lambda r: INSTANT + dt.timedelta(hours=r.randrange(40), microseconds=r.randrange(2)),
+    ),
+    # Nothing inside these is NULL, which Spark sorts first there and DuckDB last.
+    "l": ("array", pa.list_(pa.string()), lambda r: r.choices(WORDS[1:4], k=r.randint(1, 3))),
+    "r": (
+        "struct",
+        pa.struct([("p", pa.int32()), ("q", pa.string())]),
+        lambda r: {"p": r.randrange(3), "q": r.choice(WORDS[:4])},
+    ),
 }
 KINDS = sorted({kind for kind, _, _ in COLUMNS.values()})
 
@@ -40,6 +56,9 @@ FORMS = {
         "month({date})",
         "hour({time})",
         "instr({text}, 'b')",
+        "octet_length({bytes})",
+        "hour({instant})",
+        "({struct}).p",
     ],
     "real": ["({real} + {real})", "({real} * 2)", "({int} / 4)", "CAST({int} AS DOUBLE)"],
     "decimal": ["({decimal} + {decimal})", "({decimal} * 1.5)", "round({decimal}, 1)"],
@@ -50,10 +69,16 @@ FORMS = {
         "trim({text})",
         "replace({text}, 'a', 'xy')",
         "CAST({int} AS STRING)",
+        "hex({bytes})",
     ],
     "date": ["({date} + 3)", "CAST({time} AS DATE)", "last_day({date})"],
     "time": ["({time} + INTERVAL 5 HOUR)", "({time} - INTERVAL 1 MONTH)"],
+    "bytes": ["({bytes} || {bytes})"],
+    "instant": ["({instant} + INTERVAL 5 HOUR)", "date_trunc('day', {instant})"],
+    "array": [],
+    "struct": [],
     "bool": [
+        "array_contains({array}, 'ab')",
         "({bool} AND {bool})",
         "({bool} OR {bool})",
         "(NOT {bool})",
@@ -82,7 +107,17 @@ def literal(r, kind):
     value = r.choice([make for k, _, make in COLUMNS.values() if k == kind])(r)
     if kind == "text":
         return "'" + value.replace("'", "''") + "'"
-    forms = {"date": "DATE '{}'", "time": "CAST('{}' AS TIMESTAMP_NTZ)", "real": "({}e0)"}
+    if kind == "bytes":
+        return f"unhex('{value.hex()}')"
+    if kind == "array":
+        return f"split('{','.join(value)}', ',')"
+    forms = {
+        "date": "DATE '{}'",
+        "time": "CAST('{}' AS TIMESTAMP_NTZ)",
+        "instant": "CAST('{}' AS TIMESTAMP_LTZ)",
+        "real": "({}e0)",
+        "struct": "named_struct('p', {0[p]}, 'q', '{0[q]}')",
+    }
     return forms.get(kind, "({})").format(value)
 
 
@@ -112,7 +147,7 @@ def from_clause(r):
     sql, tables = "a x", ["x"]
     for table, alias in [("b", "y"), ("c", "z")][: r.choice([0, 1, 1, 2])]:
         kind = r.choice(["INNER", "LEFT", "RIGHT", "FULL", "SEMI", "ANTI"])
-        key = r.choice(["k", "k", "id", "u", "d", "m"])
+        key = r.choice(["k", "k", "id", "u", "d", "m", "y", "z", "l", "r"])
         on = (
             f"{r.choice(tables)}.{key} {r.choice(['=', '=', 'IS NOT DISTINCT FROM'])} {alias}.{key}"
         )
@@ -186,6 +221,14 @@ def random_query(r):
 
 def comparable(value):
     """One form for a value, whether a peer returned it or tblctl printed it as JSON."""
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    if isinstance(value, list):
+        return [comparable(item) for item in value]
+    if isinstance(value, dict):
+        return {name: comparable(item) for name, item in value.items()}
+    if isinstance(value, dt.datetime) and value.tzinfo:
+        return value.astimezone(dt.UTC).isoformat().replace("+00:00", "Z")
     if isinstance(value, dt.date):
         return value.isoformat()
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
