@@ -5,27 +5,37 @@
 #include "engine/exec/key_index.h"
 #include "engine/exec/relational.h"
 
+/* The build side's rows, or a block of them. */
+typedef struct {
+    batch rows, keys;
+    key_index *index; /* NULL without keys */
+    size_t first_row; /* within the build side */
+} join_table;
+
 struct hash_join {
     row_source base;
     runtime *rt;
     join_spec spec;
     unsigned level; /* of partitioning */
-    size_t build_width;
+    size_t build_width, build_rows;
     row_source *probe;
+    atomic_uchar *matched; /* for each build row, if those may come out alone */
+    size_t reserved_bytes;
 
     /* Either the build side is in memory, */
-    batch rows, keys;
-    key_index *index;
-    atomic_uchar *matched; /* for each row, if build rows may come out alone */
-    size_t reserved_bytes;
-    /* or it is here, to be partitioned. */
+    join_table table;
+    /* or it is here, to be partitioned or else read in blocks. */
     row_source *overflow;
     uint64_t overflow_bytes;
+    size_t *unit_first_rows;
 };
 
 MUST_CHECK status join_evaluate_keys(const join_spec *spec, const join_side *side,
                                      const batch *rows, batch *keys, error *err);
-/* Makes `base` a source of the result. The build side is in memory, and `probe` is set. */
+/* Gives table->rows their keys and index. */
+MUST_CHECK status join_table_index(const hash_join *join, join_table *table, error *err);
+void join_table_release(join_table *table);
+/* Makes `base` a source of the result. `probe` is set. */
 MUST_CHECK status join_start_probing(hash_join *join, error *err);
 
 #endif

@@ -1,13 +1,15 @@
 /* Builds a join's hash table. When it does not fit, both sides are partitioned by their keys and
- * each pair of partitions is joined in turn. */
+ * each pair of partitions is joined in turn. Rows that no key parts are left to be read in blocks. */
 #include "engine/exec/relational/join.h"
 #include "engine/exec/spill.h"
 #include "format/base/memory.h"
 #include "format/column/hash.h"
 
 enum {
-    /* Rows with one key never part, so past this depth a partition is held whatever its size. */
-    LEVELS_MAX = 3
+    /* What is still too large at this depth is rows with one key. */
+    LEVELS_MAX = 3,
+    /* So that few probe rows with other keys stay beside those. */
+    REPARTITIONS_MIN = 16,
 };
 
 status join_evaluate_keys(const join_spec *spec, const join_side *side, const batch *rows,
@@ -22,12 +24,23 @@ status join_evaluate_keys(const join_spec *spec, const join_side *side, const ba
     return rc;
 }
 
+status join_table_index(const hash_join *join, join_table *table, error *err)
+{
+    CHECK(join_evaluate_keys(&join->spec, &join->spec.build, &table->rows, &table->keys, err));
+    return join->spec.key_count ? key_index_new(join->rt, &table->keys, &table->index, err) : OK;
+}
+
+void join_table_release(join_table *table)
+{
+    key_index_free(table->index);
+    table->index = NULL;
+    batch_release(&table->rows);
+    batch_release(&table->keys);
+}
+
 static void drop_table(hash_join *join)
 {
-    key_index_free(join->index);
-    join->index = NULL;
-    batch_release(&join->rows);
-    batch_release(&join->keys);
+    join_table_release(&join->table);
     runtime_unreserve(join->rt, join->reserved_bytes);
     join->reserved_bytes = 0;
 }
@@ -40,6 +53,7 @@ void hash_join_free(hash_join *join)
     row_source_free(join->probe);
     row_source_free(join->overflow);
     mem_free((void *)join->matched);
+    mem_free(join->unit_first_rows);
     mem_free(join);
 }
 
@@ -53,15 +67,16 @@ static status gather_batch(void *context, const batch *rows, const batch_place *
 {
     (void)place;
     hash_join *join = context;
-    CHECK(batch_append_rows(&join->rows, rows, NULL, rows->rows, err));
+    batch *held = &join->table.rows;
+    CHECK(batch_append_rows(held, rows, NULL, rows->rows, err));
     /* Twice the rows, for the keys and for growing. */
-    const size_t needed = 2 * batch_size_bytes(&join->rows) + key_index_size_bytes(join->rows.rows);
+    const size_t needed = 2 * batch_size_bytes(held) + key_index_size_bytes(held->rows);
     if (needed <= join->reserved_bytes)
         return OK;
-    if (!join->spec.key_count || join->level == LEVELS_MAX || needed < MIB) {
+    if (needed < MIB) {
         runtime_reserve(join->rt, needed - join->reserved_bytes);
     } else if (needed > GIB || !runtime_try_reserve(join->rt, needed - join->reserved_bytes)) {
-        join->overflow_bytes = (needed / join->rows.rows + 1) * join->overflow->row_estimate;
+        join->overflow_bytes = (needed / held->rows + 1) * join->build_rows;
         return STOP;
     }
     join->reserved_bytes = needed;
@@ -77,17 +92,16 @@ static status build_table(hash_join *join, error *err)
         drop_table(join);
         return OK;
     }
-    if (!join->rows.rows) {
-        batch_release(&join->rows);
-        CHECK(batch_init_builder(&join->rows, &join->overflow->columns, 0, err));
+    if (!join->build_rows) {
+        batch_release(&join->table.rows);
+        CHECK(batch_init_builder(&join->table.rows, &join->overflow->columns, 0, err));
     }
     row_source_free(join->overflow);
     join->overflow = NULL;
-    CHECK(join_evaluate_keys(&join->spec, &join->spec.build, &join->rows, &join->keys, err));
-    return join->spec.key_count ? key_index_new(join->rt, &join->keys, &join->index, err) : OK;
+    return join_table_index(join, &join->table, err);
 }
 
-/* Takes over `stored`, which is cheap to read again. */
+/* Takes over `stored`, which is cheap to read again and knows its number of rows. */
 static status join_new(runtime *rt, const join_spec *spec, row_source *stored, unsigned level,
                        hash_join **out, error *err)
 {
@@ -101,6 +115,7 @@ static status join_new(runtime *rt, const join_spec *spec, row_source *stored, u
                         .spec = *spec,
                         .level = level,
                         .build_width = stored->columns.count,
+                        .build_rows = stored->row_estimate,
                         .overflow = stored};
     const status rc = build_table(join, err);
     if (rc == OK)
@@ -121,7 +136,7 @@ status hash_join_build(runtime *rt, const join_spec *spec, row_source *build, ha
 
 const batch *hash_join_keys(const hash_join *join)
 {
-    return join->overflow ? NULL : &join->keys;
+    return join->overflow ? NULL : &join->table.keys;
 }
 
 typedef struct {
@@ -183,7 +198,7 @@ static status join_partition(const hash_join *whole, batch_store *build_rows,
 static status join_by_partitions(const hash_join *join, row_source **out, error *err)
 {
     const size_t room = MIN(MAX(runtime_budget_free_bytes(join->rt) / 2, MIB / 2), GIB / 2);
-    const size_t count = MAX(partition_count_for(join->overflow_bytes, room), 2);
+    const size_t count = MAX(partition_count_for(join->overflow_bytes, room), join->level ? REPARTITIONS_MIN : 2);
     dealer build = {&join->spec, &join->spec.build}, probe = {&join->spec, &join->spec.probe};
     batch_store *results = NULL;
     status rc;
@@ -205,9 +220,9 @@ done:
 status hash_join_probe(hash_join *join, row_source *probe, row_source **out, error *err)
 {
     join->probe = probe;
-    const status rc =
-        join->overflow ? join_by_partitions(join, out, err) : join_start_probing(join, err);
-    if (rc != OK || join->overflow)
+    const bool partitions = join->overflow && join->spec.key_count && join->level < LEVELS_MAX;
+    const status rc = partitions ? join_by_partitions(join, out, err) : join_start_probing(join, err);
+    if (rc != OK || partitions)
         hash_join_free(join);
     else
         *out = &join->base;

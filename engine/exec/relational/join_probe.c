@@ -1,6 +1,7 @@
 /* Probes a join's hash table. The result has a unit for each unit of the probe side, and then units
  * for the build rows that come out alone. Those are found by a pass of their own beforehand, so
- * that units can be read in any order and again. */
+ * that units can be read in any order and again. A build side that is not in memory is read in
+ * blocks, once for each batch of the probe side. */
 #include "engine/exec/relational/join.h"
 #include "format/base/memory.h"
 
@@ -10,7 +11,11 @@ typedef struct {
     const row_sink *sink;        /* NULL while only marking build rows */
     batch_place place;
     const batch *rows;
-    uint8_t *has_match; /* for each of `rows` */
+    batch keys;
+    uint32_t *found;    /* for each of `rows` */
+    uint8_t *has_match; /* likewise */
+    const join_table *table;
+    size_t next_block_row;
 
     size_t pair_count;
     uint32_t probe_rows[BATCH_ROWS], build_rows[BATCH_ROWS], passed[BATCH_ROWS];
@@ -54,7 +59,7 @@ static status assemble(const prober *p, const bool *wanted, const uint32_t *prob
             CHECK(vector_new_constant(&spec->columns.fields[i].type, &NULL_VALUE, count, column,
                                       err));
         else if (is_built)
-            CHECK(take_built(p->join->rows.columns[built], build_rows, count, column, err));
+            CHECK(take_built(p->table->rows.columns[built], build_rows, count, column, err));
         else if (keeps_probe)
             *column = vector_retain(p->rows->columns[probing]);
         else
@@ -75,6 +80,11 @@ static status emit(prober *p, const uint32_t *probe_rows, const uint32_t *build_
     p->place.first_position += count;
     batch_release(&result);
     return rc;
+}
+
+static atomic_uchar *matched_flag(const prober *p, size_t row)
+{
+    return &p->join->matched[p->table->first_row + row];
 }
 
 static status test_pairs(prober *p, error *err)
@@ -103,48 +113,47 @@ static status flush_pairs(prober *p, error *err)
     for (size_t i = 0; i < count && join->spec.probe.alone; i++)
         p->has_match[p->probe_rows[i]] = 1;
     for (size_t i = 0; i < count && !p->sink; i++)
-        atomic_store_explicit(&join->matched[p->build_rows[i]], 1, memory_order_relaxed);
+        atomic_store_explicit(matched_flag(p, p->build_rows[i]), 1, memory_order_relaxed);
     return join->spec.gives_pairs ? emit(p, p->probe_rows, p->build_rows, count, err) : OK;
 }
 
-static status find_first_matches(const hash_join *join, const batch *rows, uint32_t *found,
-                                 error *err)
+static status find_first_matches(const prober *p, error *err)
 {
-    if (!join->index) {
-        for (size_t row = 0; row < rows->rows; row++)
-            found[row] = join->rows.rows ? 0 : NO_ROW;
+    const size_t count = p->rows->rows;
+    if (!p->table->index) {
+        for (size_t row = 0; row < count; row++)
+            p->found[row] = p->table->rows.rows ? 0 : NO_ROW;
         return OK;
     }
-    batch keys;
-    CHECK(join_evaluate_keys(&join->spec, &join->spec.probe, rows, &keys, err));
-    const status rc = key_index_find(join->index, &keys, found, err);
-    for (size_t k = 0; k < keys.column_count; k++)
-        for (size_t row = 0; row < rows->rows && keys.columns[k]->validity; row++)
-            if (!join->spec.null_matches[k] && vector_is_null(keys.columns[k], row))
-                found[row] = NO_ROW;
-    batch_release(&keys);
-    return rc;
+    CHECK(key_index_find(p->table->index, &p->keys, p->found, err));
+    for (size_t k = 0; k < p->keys.column_count; k++)
+        for (size_t row = 0; row < count && p->keys.columns[k]->validity; row++)
+            if (!p->join->spec.null_matches[k] && vector_is_null(p->keys.columns[k], row))
+                p->found[row] = NO_ROW;
+    return OK;
 }
 
-static uint32_t next_match(const hash_join *join, uint32_t row)
+static uint32_t next_match(const join_table *table, uint32_t row)
 {
-    if (join->index)
-        return key_index_next(join->index, row);
-    return row + 1 < join->rows.rows ? row + 1 : NO_ROW;
+    if (table->index)
+        return key_index_next(table->index, row);
+    return row + 1 < table->rows.rows ? row + 1 : NO_ROW;
 }
 
-static status pair_up(prober *p, const uint32_t *found, error *err)
+static status pair_up(prober *p, error *err)
 {
     const hash_join *join = p->join;
+    const join_table *table = p->table;
     const bool is_existence = !join->spec.gives_pairs && !join->spec.condition;
     const bool first_is_enough =
-        (is_existence && p->sink) || (join->index && !key_index_has_duplicates(join->index));
+        (is_existence && p->sink) || (table->index && !key_index_has_duplicates(table->index));
+    CHECK(find_first_matches(p, err));
     for (size_t row = 0; row < p->rows->rows; row++) {
-        uint32_t match = found[row];
+        uint32_t match = p->found[row];
         if (is_existence && !p->sink && match != NO_ROW &&
-            atomic_exchange_explicit(&join->matched[match], 1, memory_order_relaxed))
+            atomic_exchange_explicit(matched_flag(p, match), 1, memory_order_relaxed))
             continue;
-        for (; match != NO_ROW; match = first_is_enough ? NO_ROW : next_match(join, match)) {
+        for (; match != NO_ROW; match = first_is_enough ? NO_ROW : next_match(table, match)) {
             p->probe_rows[p->pair_count] = (uint32_t)row;
             p->build_rows[p->pair_count++] = match;
             if (p->pair_count == BATCH_ROWS)
@@ -154,38 +163,89 @@ static status pair_up(prober *p, const uint32_t *found, error *err)
     return flush_pairs(p, err);
 }
 
+static status pair_with_block(void *context, const batch *rows, const batch_place *place, error *err)
+{
+    (void)place;
+    prober *p = context;
+    join_table block = {.first_row = p->next_block_row};
+    status rc;
+    p->next_block_row += rows->rows;
+    TRY(batch_append_rows(&block.rows, rows, NULL, rows->rows, err));
+    TRY(join_table_index(p->join, &block, err));
+    p->table = &block;
+    rc = pair_up(p, err);
+    p->table = NULL;
+done:
+    join_table_release(&block);
+    return rc;
+}
+
+static status pair_with_blocks(prober *p, error *err)
+{
+    row_source *build = p->join->overflow;
+    const row_sink sink = {.context = p, .on_rows = pair_with_block};
+    p->next_block_row = 0;
+    for (size_t unit = 0; unit < build->unit_count; unit++)
+        CHECK(build->read_unit(build, unit, p->place.worker, NULL, &sink, err));
+    return OK;
+}
+
 static status probe_batch(void *context, const batch *rows, const batch_place *place, error *err)
 {
     (void)place;
     prober *p = context;
-    const join_alone alone = p->join->spec.probe.alone;
-    uint32_t *found = mem_alloc(rows->rows, sizeof *found);
+    const join_spec *spec = &p->join->spec;
+    p->found = mem_alloc(rows->rows, sizeof *p->found);
     p->has_match = mem_zalloc(rows->rows, 1);
     p->rows = rows;
     status rc;
-    TRY_ALLOC(found && p->has_match);
-    TRY(find_first_matches(p->join, rows, found, err));
-    TRY(pair_up(p, found, err));
+    TRY_ALLOC(p->found && p->has_match);
+    TRY(join_evaluate_keys(spec, &spec->probe, rows, &p->keys, err));
+    TRY(p->join->overflow ? pair_with_blocks(p, err) : pair_up(p, err));
     size_t count = 0;
-    for (size_t row = 0; row < rows->rows && alone; row++)
-        if (p->has_match[row] == (alone == JOIN_ALONE_IF_MATCHED))
-            found[count++] = (uint32_t)row;
-    rc = emit(p, found, NULL, count, err);
+    for (size_t row = 0; row < rows->rows && spec->probe.alone; row++)
+        if (p->has_match[row] == (spec->probe.alone == JOIN_ALONE_IF_MATCHED))
+            p->found[count++] = (uint32_t)row;
+    rc = emit(p, p->found, NULL, count, err);
 done:
-    mem_free(found);
+    batch_release(&p->keys);
+    mem_free(p->found);
     mem_free(p->has_match);
     return rc;
 }
 
 static status emit_build_rows(prober *p, size_t first, error *err)
 {
-    const hash_join *join = p->join;
-    const bool wants_matched = join->spec.build.alone == JOIN_ALONE_IF_MATCHED;
+    const bool wants_matched = p->join->spec.build.alone == JOIN_ALONE_IF_MATCHED;
     size_t count = 0;
-    for (size_t row = first; row < MIN(first + BATCH_ROWS, join->rows.rows); row++)
-        if (atomic_load_explicit(&join->matched[row], memory_order_relaxed) == wants_matched)
+    for (size_t row = first; row < MIN(first + BATCH_ROWS, p->table->rows.rows); row++)
+        if (atomic_load_explicit(matched_flag(p, row), memory_order_relaxed) == wants_matched)
             p->build_rows[count++] = (uint32_t)row;
     return emit(p, NULL, p->build_rows, count, err);
+}
+
+static status emit_block_rows(void *context, const batch *rows, const batch_place *place, error *err)
+{
+    (void)place;
+    prober *p = context;
+    const join_table block = {*rows, .first_row = p->next_block_row};
+    status rc = OK;
+    p->next_block_row += rows->rows;
+    p->table = &block;
+    for (size_t first = 0; first < rows->rows && rc == OK; first += BATCH_ROWS)
+        rc = emit_build_rows(p, first, err);
+    p->table = NULL;
+    return rc;
+}
+
+static status emit_build_unit(prober *p, size_t unit, error *err)
+{
+    row_source *build = p->join->overflow;
+    if (!build)
+        return emit_build_rows(p, unit * BATCH_ROWS, err);
+    const row_sink sink = {.context = p, .on_rows = emit_block_rows};
+    p->next_block_row = p->join->unit_first_rows[unit];
+    return build->read_unit(build, unit, p->place.worker, NULL, &sink, err);
 }
 
 /* `flags` has room for three sets of the result's columns. */
@@ -203,8 +263,8 @@ static status run_unit(prober *p, const bool *wanted, bool *flags, error *err)
     p->wanted = given;
     p->tested = tested;
     if (unit >= probe->unit_count)
-        return emit_build_rows(p, (unit - probe->unit_count) * BATCH_ROWS, err);
-    if (!p->join->rows.rows && (!p->sink || spec->probe.alone != JOIN_ALONE_IF_UNMATCHED))
+        return emit_build_unit(p, unit - probe->unit_count, err);
+    if (!p->join->build_rows && (!p->sink || spec->probe.alone != JOIN_ALONE_IF_UNMATCHED))
         return OK;
     needed += spec->probe.first_column;
     for (size_t k = 0; k < spec->key_count; k++)
@@ -225,6 +285,7 @@ static status read_unit(row_source *base, size_t unit, unsigned worker, const bo
     status rc;
     TRY_ALLOC(p && flags);
     p->join = join;
+    p->table = &join->table;
     p->sink = sink;
     p->place = (batch_place){.unit = unit, .worker = worker};
     rc = run_unit(p, wanted, flags, err);
@@ -239,15 +300,39 @@ static status mark_unit(void *join, size_t unit, unsigned worker, error *err)
     return read_unit(join, unit, worker, NULL, NULL, err);
 }
 
+static status count_unit_rows(void *counts, const batch *rows, const batch_place *place, error *err)
+{
+    (void)err;
+    ((size_t *)counts)[place->unit] += rows->rows;
+    return OK;
+}
+
+static status number_build_units(hash_join *join, error *err)
+{
+    const size_t units = join->overflow->unit_count;
+    size_t *firsts = join->unit_first_rows = mem_zalloc(units + 1, sizeof *firsts);
+    CHECK_ALLOC(firsts);
+    const row_sink sink = {.context = firsts + 1, .on_rows = count_unit_rows};
+    CHECK(row_source_read(join->rt, join->overflow, NULL, &sink, NULL, err));
+    for (size_t unit = 0; unit < units; unit++)
+        firsts[unit + 1] += firsts[unit];
+    return OK;
+}
+
 status join_start_probing(hash_join *join, error *err)
 {
     join->base.read_unit = read_unit;
     join->base.unit_count = join->probe->unit_count;
-    join->base.row_estimate = MAX(join->probe->row_estimate, join->rows.rows);
+    join->base.row_estimate = MAX(join->probe->row_estimate, join->build_rows);
     if (!join->spec.build.alone)
         return OK;
-    join->base.unit_count += (join->rows.rows + BATCH_ROWS - 1) / BATCH_ROWS;
-    join->matched = mem_zalloc(join->rows.rows, sizeof *join->matched);
+    if (join->overflow)
+        CHECK(number_build_units(join, err));
+    join->base.unit_count += join->overflow ? join->overflow->unit_count
+                                            : (join->build_rows + BATCH_ROWS - 1) / BATCH_ROWS;
+    runtime_reserve(join->rt, join->build_rows);
+    join->reserved_bytes += join->build_rows;
+    join->matched = mem_zalloc(join->build_rows, sizeof *join->matched);
     CHECK_ALLOC(join->matched);
     return runtime_parallel_for(join->rt, join->probe->unit_count, mark_unit, join, err);
 }
