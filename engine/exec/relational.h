@@ -70,7 +70,7 @@ typedef enum {
 
 typedef struct {
     aggregate_kind kind;
-    size_t column; /* not nested, except to count; NO_COLUMN counts rows */
+    size_t column; /* NO_COLUMN counts rows */
 } aggregate;
 
 /* Groups by the input's first `key_count` columns. `columns` are those, then one for each of

@@ -118,6 +118,14 @@ static status bind_argument(binder *b, call_kind kind, const syntax *node, const
     return only_where(b, filter, out);
 }
 
+static bool holds_map(const data_type *type)
+{
+    for (size_t i = 0; i < type->children.count; i++)
+        if (holds_map(&type->children.fields[i].type))
+            return true;
+    return type->kind == TYPE_MAP;
+}
+
 status bind_aggregate_call(select_planner *s, const syntax *node, const expression **out)
 {
     call_kind kind = 0;
@@ -145,8 +153,8 @@ status bind_aggregate_call(select_planner *s, const syntax *node, const expressi
     if (!is_extreme)
         return bind_sum(s, kind, wanted, out);
     wanted.type = wanted.argument->type;
-    if (kind_is_nested(wanted.type.kind))
-        return BIND_FAIL(&s->b, "%s() takes no arrays, maps or structs", node->name);
+    if (holds_map(&wanted.type))
+        return BIND_FAIL(&s->b, "%s() takes no maps, which have no order", node->name);
     return stand_in(s, wanted, out);
 }
 

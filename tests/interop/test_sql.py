@@ -31,7 +31,7 @@ class Engines:
 
     def agree(self, sql, *options, ordered=False):
         ours = [row.values() for row in self.tblctl.rows("sql", sql, *options)]
-        theirs = self.duck.execute(sql).to_arrow_table()
+        theirs = self.duck.sql(sql).to_arrow_table()
         theirs = zip(*(column.to_pylist() for column in theirs.columns), strict=True)
         assert comparable_rows(ours, ordered) == comparable_rows(theirs, ordered), sql
 
@@ -112,8 +112,8 @@ def large(tmp_path_factory):
         "SELECT count(*), count(x.s), sum(y.id), max(y.s) "
         "FROM big x FULL JOIN big y ON x.id = y.k + 30000",
         "SELECT count(*), max(x.s) FROM big x ANTI JOIN big y ON x.s = y.s AND x.id < y.id",
-        "SELECT count(*), sum(n * n), max(low) FROM (SELECT count(*) n, min(s) low "
-        "FROM big GROUP BY s, k % 2)",
+        "SELECT count(*), sum(n * n), max(low), sum((top).q) FROM (SELECT count(*) n, min(s) low, "
+        "max(named_struct('p', s, 'q', id)) top FROM big GROUP BY s, k % 2)",
         """SELECT sum(n), sum(p), sum(q) FROM (SELECT row_number() OVER (PARTITION BY k % 3
            ORDER BY s, id) * id n,
            lag(k, 9000) OVER (PARTITION BY k % 3 ORDER BY s, id) p,
@@ -123,6 +123,19 @@ def large(tmp_path_factory):
 )
 def test_operators_agree_when_they_spill(large, sql):
     large.agree(sql, "--table", "big=big.parquet", "--memory", "2M", "--threads", "2")
+
+
+@pytest.mark.parametrize("kind", ["LEFT", "FULL", "SEMI", "ANTI"])
+@pytest.mark.parametrize("on", ["x.one = y.one", "x.one = y.one AND x.id < y.k", "x.id < y.k"])
+def test_rows_that_no_key_parts_are_joined_in_blocks(large, kind, on):
+    # The planner holds `many`, whose filters look the stricter.
+    many = "(SELECT *, id > 59990 AS one FROM big WHERE sign(id) = 1)"
+    few = "(SELECT *, nullif(id > 5, true) AS one FROM big WHERE id + 0 < 8)"
+    for left, right in [(many, few), (few, many)]:
+        items = "count(*), sum(x.id), max(x.s)"
+        items += "" if kind in ("SEMI", "ANTI") else ", sum(y.id), min(y.s)"
+        sql = f"SELECT {items} FROM {left} x {kind} JOIN {right} y ON {on}"
+        large.agree(sql, "--table", "big=big.parquet", "--memory", "2M", "--threads", "2")
 
 
 def test_constraints_as_delta_rs_spells_them_are_enforced(tblctl, table):

@@ -18,12 +18,13 @@ void group_table_clear(group_table *table)
     mem_free(table->states);
     mem_free(table->slots);
     arena_release(&table->text);
+    batch_release(&table->nested);
     *table = (group_table){table->columns, table->key_count, table->aggregates};
 }
 
 size_t group_table_size_bytes(const group_table *table)
 {
-    return batch_size_bytes(&table->keys) + table->text.size_bytes +
+    return batch_size_bytes(&table->keys) + batch_size_bytes(&table->nested) + table->text.size_bytes +
            (table->hash_capacity + table->slot_count) * sizeof(uint64_t) +
            table->state_capacity * sizeof(value);
 }
@@ -241,6 +242,30 @@ static bool update_extremes(update u, int direction, arena *text)
     return true;
 }
 
+/* Such a state holds the number of its value's row in table->nested. */
+static status update_nested_extremes(group_table *table, size_t a, update u, error *err)
+{
+    const int direction = table->aggregates[a].kind == AGGREGATE_MAX ? 1 : -1;
+    if (!table->nested.columns)
+        CHECK(batch_init(&table->nested, aggregate_count(table), 0, err));
+    if (!table->nested.columns[a])
+        CHECK(vector_new_like(u.input, 0, &table->nested.columns[a], err));
+    vector *kept = table->nested.columns[a];
+    for (size_t row = u.first; row < u.end; row++) {
+        value *best = state_at(&u, row);
+        if (vector_is_null(u.input, row) ||
+            (!best->is_null &&
+             vector_compare(u.input, row, kept, (size_t)best->integer) * direction <= 0))
+            continue;
+        /* So that one group's rising values take no more room. */
+        if (!best->is_null && (size_t)best->integer + 1 == kept->length)
+            vector_truncate(kept, kept->length - 1);
+        *best = (value){.integer = (int64_t)kept->length};
+        CHECK(vector_append_range(kept, u.input, row, 1, err));
+    }
+    return OK;
+}
+
 static status fail_sum(error *err)
 {
     return FAIL(err, ERR_DATA, "a sum needs more than 38 digits; CAST its values to DOUBLE");
@@ -262,6 +287,8 @@ static status update_run(group_table *table, const batch *rows, const uint32_t *
             update_counts(u, is_partial && u.input);
         else if (kind == AGGREGATE_SUM)
             CHECK(update_sums(u) ? OK : fail_sum(err));
+        else if (kind_is_nested(u.input->kind))
+            CHECK(update_nested_extremes(table, a, u, err));
         else
             CHECK_ALLOC(update_extremes(u, kind == AGGREGATE_MAX ? 1 : -1, &table->text));
     }
@@ -329,7 +356,10 @@ static status states_to_vector(const group_table *table, size_t a, size_t first,
         const value *state = &table->states[group * aggregate_count(table) + a];
         if (type->kind == TYPE_DECIMAL && !decimal_fits(state->decimal, DECIMAL_PRECISION_MAX))
             return fail_sum(err);
-        CHECK(vector_append_value(*out, state, err));
+        if (kind_is_nested(type->kind) && !state->is_null)
+            CHECK(vector_append_range(*out, table->nested.columns[a], (size_t)state->integer, 1, err));
+        else
+            CHECK(vector_append_value(*out, state, err));
     }
     return OK;
 }

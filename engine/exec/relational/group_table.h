@@ -17,6 +17,7 @@ typedef struct {
     uint64_t *slots; /* the top half of a hash, and a group's number from 1 */
     size_t slot_count;
     arena text; /* of the least and greatest strings */
+    batch nested; /* likewise of arrays and structs: a column for each aggregate, of any length */
 } group_table;
 
 /* Adds input rows, or with `is_partial` rows that group_table_rows gave. */
