@@ -19,6 +19,22 @@ static status add_sign(query *q, int64_t sign, const plan **p)
     return plan_project(q, &list, p);
 }
 
+/* A bare NULL has no type but that of the column it was stored in. */
+static status type_bare_nulls(query *q, const schema *stored, const plan **p)
+{
+    binder b = query_binder(q, NULL, 0);
+    projection list = {0};
+    CHECK(projection_add_columns(q, &list, &(*p)->columns, 0, (*p)->columns.count));
+    for (size_t i = 0; i < list.count; i++) {
+        const size_t column = schema_find(stored, view_of(list.fields[i].name));
+        if (list.fields[i].type.kind != TYPE_NULL || column == NO_COLUMN)
+            continue;
+        list.fields[i].type = stored->fields[column].type;
+        CHECK(bind_convert(&b, list.fields[i].type, &list.items[i]));
+    }
+    return plan_project(q, &list, p);
+}
+
 /* Each distinct row, and by how many the recompute has more of it. */
 static status plan_surplus(job_attempt *a, snapshot *target, const plan **out)
 {
@@ -27,6 +43,8 @@ static status plan_surplus(job_attempt *a, snapshot *target, const plan **out)
     CHECK(job_plan_query(a, a->whole, &computed));
     CHECK(job_plan_output(a, &computed));
     CHECK(job_plan_judged(a, true, &computed));
+    CHECK(plan_table(q, target, false, &stored));
+    CHECK(type_bare_nulls(q, &stored->columns, &computed));
     size_t *steady = ARENA_NEW(&q->mem, size_t, computed->columns.count), count = 0;
     aggregate *sum = ARENA_NEW(&q->mem, aggregate, 1);
     QUERY_ALLOC(q, steady && sum);
