@@ -5,12 +5,15 @@
 #include "engine/store/location.h"
 #include "engine/store/store.h"
 #include "format/column/arrow_file.h"
+#include "format/text/lines.h"
 #include "format/text/row_table.h"
 #include "format/text/row_text.h"
 
 enum {
     /* A table's columns are as wide as these first rows need. */
-    TABLE_SAMPLE_ROWS = 2000
+    TABLE_SAMPLE_ROWS = 2000,
+    /* So many rows of empty fields at the end of a CSV file are how a spreadsheet pads it. */
+    SPACING_ROWS_MIN = 2,
 };
 
 typedef struct {
@@ -19,6 +22,8 @@ typedef struct {
     const tbl_output_options *options;
     byte_output *output;
     const char *stage;
+    bool is_export;
+    size_t last_null_rows; /* exact below SPACING_ROWS_MIN */
     uint64_t row_count;
     arena mem;
     buffer pending; /* goes out before the next parcel */
@@ -65,18 +70,53 @@ static status deliver_text(void *context, const parcel *p, error *err)
     return write_bytes(w, &p->bytes, err);
 }
 
+static bool is_null_row(view line, size_t commas)
+{
+    for (size_t i = 0; i < line.size; i++)
+        if (line.data[i] != ',')
+            return false;
+    return line.size == commas;
+}
+
+/* A spreadsheet ends its padding with a line end. An export whose last rows are all NULL leaves
+ * that out, as RFC 4180 allows, and so they load back. */
+static status deliver_csv_export(void *context, const parcel *p, error *err)
+{
+    row_writer *w = context;
+    const size_t commas = w->rows->columns.count - 1;
+    view text = buffer_view(&p->bytes);
+    size_t null_rows = 0;
+    while (text.size && null_rows < SPACING_ROWS_MIN && is_null_row(line_take_last(&text), commas))
+        null_rows++;
+    w->last_null_rows = null_rows + (null_rows == p->rows ? w->last_null_rows : 0);
+    if (null_rows == 0 || commas == 0 || w->last_null_rows < SPACING_ROWS_MIN)
+        return deliver_text(w, p, err);
+    parcel unended = *p;
+    unended.bytes.size--;
+    CHECK(deliver_text(w, &unended, err));
+    buffer_append_byte(&w->pending, '\n');
+    return OK;
+}
+
 static status write_text(row_writer *w, row_text_format format, error *err)
 {
     CHECK(row_printer_init(&w->printer, &w->rows->columns, format, w->options->terminal, &w->mem,
                            err));
     row_printer_header(&w->printer, &w->pending);
-    const ordered_sink sink = {w, prepare_text, deliver_text};
-    return ordered_read(w->rt, w->rows, &sink, w->stage, err);
+    const ordered_sink sink = {w, prepare_text,
+                               format == ROW_TEXT_CSV_EXPORT ? deliver_csv_export : deliver_text};
+    CHECK(ordered_read(w->rt, w->rows, &sink, w->stage, err));
+    /* After a row, only the line end that deliver_csv_export held back can be pending. */
+    if (w->row_count > 0)
+        w->pending.size = 0;
+    return OK;
 }
 
 static status write_csv(row_writer *w, error *err)
 {
-    return write_text(w, w->options->excel ? ROW_TEXT_EXCEL : ROW_TEXT_CSV, err);
+    if (w->options->excel)
+        return write_text(w, ROW_TEXT_EXCEL, err);
+    return write_text(w, w->is_export ? ROW_TEXT_CSV_EXPORT : ROW_TEXT_CSV, err);
 }
 
 static status write_jsonl(row_writer *w, error *err)
@@ -259,7 +299,7 @@ status rows_export(runtime *rt, row_source *rows, const char *location,
     if (!location || !*location || strcmp(location, "-") == 0)
         return FAIL(err, ERR_USAGE, "name a file to export to; scan writes to standard output");
     const int64_t start_us = runtime_elapsed_us(rt);
-    row_writer w = {rt, rows, options, .stage = "exporting"};
+    row_writer w = {rt, rows, options, .stage = "exporting", .is_export = true};
     arena mem = {0};
     store *st = NULL;
     const char *name;

@@ -262,9 +262,13 @@ void source_note_reading(opened_source *source, size_t column, const data_type *
     } else if (kind_is_temporal(type->kind)) {
         if (seen & (SEEN_DOTTED_DATE | SEEN_SLASHED_DATE))
             spelling = date_spelling(reading);
-        /* Dots are day first by custom, which says nothing of a later file's slashes. */
         if (seen & SEEN_SLASHED_DATE)
             source->settled_orders |= reading->orders;
+        else if (reading->is_order_assumed)
+            warn_once(source, column, SEEN_DOTTED_DATE,
+                      "dates with dots are read day first (--date-format says otherwise)");
+        else if (seen & SEEN_DOTTED_DATE)
+            source->settled_dotted_orders |= reading->orders;
         if (seen & SEEN_NANOSECONDS)
             warn_once(source, column, SEEN_NANOSECONDS, "digits below a microsecond are dropped");
         if (seen & SEEN_SHORT_YEAR)

@@ -222,7 +222,8 @@ static bool has_null_rows(const opening *o)
     const csv_dialect *d = &csv->layout.dialect;
     view tail = buffer_view(&o->tail);
     const view last = line_take_last(&tail), before_last = line_take_last(&tail);
-    const bool is_padded_below = MAX(last.size, before_last.size) < d->width;
+    const bool is_padded_below = MAX(last.size, before_last.size) < d->width &&
+                                 view_ends_with(buffer_view(&o->tail), VIEW("\n"));
     return csv->tally.separator_rows > 0 && csv->tally.separator_rows == csv->tally.blank_rows &&
            !o->source->settings.has_key && !is_padded_below && !csv->is_converted &&
            !o->file->is_transcoded && d->delimiter == ',' && d->width == d->column_count &&

@@ -49,6 +49,8 @@ static status survey_blocks(const csv_file *csv, csv_scanner *scanner, csv_findi
                 !csv->layout.names[i])
                 text_profile_add_cells(&findings->profiles[i], csv_block_column(&block, i),
                                        &csv->manner, !wanted);
+            if (!wanted && csv->layout.dialect.quotes_mark_strings && !csv->is_converted)
+                text_profile_add_quotes(&findings->profiles[i], csv_block_column(&block, i));
         }
     }
     return OK;
@@ -118,7 +120,11 @@ status csv_file_survey(opened_source *source, source_file *file, error *err)
     csv->tally = (csv_tally){0};
     csv->backslashes = (backslash_tally){0};
     memset(csv->profiles, 0, profile_bytes);
-    return text_chunks_survey(source->rt, file, &survey, &csv->chunks, err);
+    CHECK(text_chunks_survey(source->rt, file, &survey, &csv->chunks, err));
+    for (size_t i = 0; i < csv->layout.dialect.column_count; i++)
+        if ((csv->profiles[i].seen & (SEEN_QUOTED | SEEN_UNQUOTED)) == SEEN_QUOTED)
+            csv->profiles[i] = (text_profile){.seen = SEEN_TEXT};
+    return OK;
 }
 
 /* ---- Types ---- */

@@ -23,7 +23,7 @@ static status survey_records(const json_file *json, json_records *records, json_
         if (is_wary || !is_sound) {
             json_records ahead = *records;
             json_pass_value(s);
-            is_sound &= json_records_end(&ahead, s);
+            is_sound = is_sound && json_records_end(&ahead, s);
             if (is_sound)
                 json_records_begin(records, s);
         }
@@ -129,7 +129,8 @@ static status open_json(opened_source *source, source_file *file, error *err)
     CHECK(check_keys(&json->shape, file->name, err));
     if (json->faults > 0 && json->faults == json->chunks.rows)
         return FAIL(err, ERR_DATA,
-                    "%s line %" PRIu64 ": a row must be a JSON object, such as {\"id\": 1}",
+                    "%s line %" PRIu64 ": a row must be a JSON object, such as {\"id\": 1}, "
+                    "and no line is a valid one",
                     file->name, json->first_line);
     /* An empty array says that there are no rows, whatever the columns are. */
     const schema *wanted = &source->settings.wanted.types;

@@ -247,9 +247,11 @@ const char *source_date_format(const row_source *rows)
     if (source->settings.date_format)
         return source->settings.date_format;
     const bool is_settled = orders == ORDER_DMY || orders == ORDER_MDY;
-    return is_settled && !source->settings.context.remembered.order
-               ? date_order_name((date_order)orders)
-               : NULL;
+    const date_format *remembered = &source->settings.context.remembered;
+    if (is_settled && (!remembered->order || remembered->is_dotted))
+        return date_order_name((date_order)orders);
+    return source->settled_dotted_orders == ORDER_DMY && !remembered->order ? DATE_FORMAT_DOTTED
+                                                                            : NULL;
 }
 
 static status hash_file(const opened_source *source, const source_file *file, buffer *bytes,

@@ -88,7 +88,7 @@ struct opened_source {
     field *fields;          /* of rows.columns */
     const char **spellings; /* for each column */
     uint32_t *warned;       /* for each column, what has been warned of */
-    unsigned settled_orders;
+    unsigned settled_orders, settled_dotted_orders;
     struct json_shape *json_shape; /* of all JSON files together */
 };
 

@@ -25,6 +25,8 @@ typedef struct {
     view null_text;
     /* Quotes then say nothing about a field. */
     bool quotes_everything;
+    /* No quote is idle, as in an export, so those around a number or a date make it a string. */
+    bool quotes_mark_strings;
 
     /* A row has column_count to `width` fields, and those past column_count are empty. */
     size_t column_count, width;

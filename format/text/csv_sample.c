@@ -185,6 +185,14 @@ static status judge_row(csv_sample *sample, size_t index, row_verdict *out, erro
     return OK;
 }
 
+status csv_sample_is_header(csv_sample *sample, size_t index, bool *out, error *err)
+{
+    row_verdict verdict;
+    CHECK(judge_row(sample, index, &verdict, err));
+    *out = verdict == ROW_IS_HEADER;
+    return OK;
+}
+
 static bool is_above_blank(const csv_sample *sample, size_t index)
 {
     while (++index < MIN(sample->count, (size_t)SAMPLE_TOP_RECORDS))

@@ -45,6 +45,8 @@ MUST_CHECK status csv_sample_next_row(csv_sample *sample, size_t fields, const c
 /* The sample's header: its index among the records, and whether it looks like data instead. */
 MUST_CHECK status csv_sample_find_header(csv_sample *sample, bool may_skip, size_t *index,
                                          bool *looks_like_data, error *err);
+/* Whether the record names wanted columns, or is of another kind than the values below it. */
+MUST_CHECK status csv_sample_is_header(csv_sample *sample, size_t index, bool *out, error *err);
 
 static inline bool cell_is_filled(const text_cell *cell)
 {

@@ -2,6 +2,7 @@
 
 #include "format/base/utf8.h"
 #include "format/text/csv_sample.h"
+#include "format/text/row_text.h"
 #include "format/text/text_profile.h"
 
 #include <inttypes.h>
@@ -99,7 +100,7 @@ static status settle_single_column(csv_sample *sample, const csv_givens *givens,
 typedef struct {
     size_t rows;
     size_t *filled; /* for each column */
-    bool all_quoted, all_spaced, counts_rows;
+    bool all_quoted, all_spaced, counts_rows, has_idle_quotes;
 } row_habits;
 
 /* Whether a space follows every delimiter that has an unquoted value after it. */
@@ -127,6 +128,14 @@ static bool is_all_quoted(const csv_record *r)
     return true;
 }
 
+static bool has_idle_quotes(const csv_record *r)
+{
+    for (size_t i = 0; i < r->cell_count; i++)
+        if (r->cells[i].is_quoted && !row_text_may_be_quoted(cell_view(&r->cells[i])))
+            return true;
+    return false;
+}
+
 /* The line of dashes that sqlcmd and SQL*Plus put under the names, or Markdown's. */
 static bool is_ruler(const csv_record *r)
 {
@@ -152,6 +161,7 @@ static status observe_rows(csv_sample *sample, size_t fields, row_habits *habits
         if (!r)
             return OK;
         habits->all_quoted &= is_all_quoted(r);
+        habits->has_idle_quotes |= has_idle_quotes(r);
         habits->all_spaced &= is_spaced(r);
         for (size_t i = 0; i < MIN(r->cell_count, fields); i++)
             habits->filled[i] += cell_is_filled(&r->cells[i]);
@@ -266,7 +276,12 @@ static status lay_out(csv_sample *sample, size_t index, arena *mem, csv_layout *
     CHECK(csv_sample_revisit(sample, index, &r, err));
     CHECK(check_header(sample, r, err));
     const bool pads_both = is_spaced_before_delimiters(r);
-    row_habits habits = {.all_quoted = is_all_quoted(r),
+    const bool may_pass_for_title = r->cell_count == 1 && memchr(r->text.data, ' ', r->text.size);
+    const bool ends_in_line_feed = view_starts_with(
+        view_slice(sample->stretch.text, r->text.size, sample->stretch.text.size - r->text.size),
+        VIEW("\n"));
+    row_habits habits = {.all_quoted = is_all_quoted(r) && !may_pass_for_title,
+                         .has_idle_quotes = has_idle_quotes(r) && !may_pass_for_title,
                          .all_spaced = r->cell_count > 1 && r->cells[1].size > 0 &&
                                        !r->cells[1].is_quoted && is_spaced(r),
                          .counts_rows = true};
@@ -279,6 +294,9 @@ static status lay_out(csv_sample *sample, size_t index, arena *mem, csv_layout *
     CHECK(pass_ruler(sample, index, &out->has_ruler, out, err));
     out->dialect.padding = MAX(out->dialect.padding, sample->dialect.padding);
     out->dialect.quotes_everything = habits.all_quoted && habits.rows > 0;
+    out->dialect.quotes_mark_strings = !habits.has_idle_quotes && !habits.all_quoted &&
+                                       out->has_header && index == 0 && ends_in_line_feed &&
+                                       out->dialect.delimiter == ',';
     out->has_row_numbers = out->has_header && !out->names[0] && header_fields > 1 &&
                            habits.counts_rows && habits.rows > 0;
     settle_width(&habits, header_fields, fields, out);
@@ -305,6 +323,35 @@ static status try_padding(csv_sample *sample, const csv_givens *givens, error *e
     return csv_sample_take(sample, givens->wanted, err);
 }
 
+/* In one column, a title has as many fields as the header. It is a phrase that has a blank line
+ * below it, or a word that heads values of another kind. */
+static status pass_single_title(csv_sample *sample, size_t *index, error *err)
+{
+    const sampled_record *title = &sample->records[0], *next = &sample->records[1];
+    if (sample->width > 1 || sample->count < 3 || title->known_names || next->is_faulty ||
+        !(title->is_phrase || title->is_comment) || sample->stretch.text.data[title->offset] == '"')
+        return OK;
+    bool is_header;
+    CHECK(csv_sample_is_header(sample, 1, &is_header, err));
+    if (is_header && (next->follows_blank || title->is_comment || next->known_names)) {
+        *index = 1;
+        return OK;
+    }
+    size_t gaps = 0;
+    for (size_t i = 2; i < sample->count; i++)
+        gaps += sample->records[i].follows_blank;
+    if (!is_header && (!next->follows_blank || gaps > 0))
+        return OK;
+    const csv_record *r;
+    CHECK(csv_sample_revisit(sample, 1, &r, err));
+    if (text_class_of(cell_view(&r->cells[0])) != SEEN_TEXT)
+        return OK;
+    return FAIL(err, ERR_DATA,
+                "line %" PRIu64 ": this may be a title or the name of the only column; pass "
+                "--skip %" PRIu64 " for a title, or --skip %" PRIu64 " for a name",
+                title->line, next->line - 1, title->line - 1);
+}
+
 static status find_table(csv_sample *sample, const csv_givens *givens, size_t *index,
                          bool *looks_like_data, error *err)
 {
@@ -323,7 +370,8 @@ static status find_table(csv_sample *sample, const csv_givens *givens, size_t *i
         CHECK(settle_single_column(sample, givens, err));
         CHECK(csv_sample_find_header(sample, may_skip, index, looks_like_data, err));
     }
-    return OK;
+    return may_skip && *index == 0 && !*looks_like_data ? pass_single_title(sample, index, err)
+                                                        : OK;
 }
 
 static status sniff_sample(csv_sample *sample, const csv_givens *givens, arena *mem,

@@ -1,7 +1,9 @@
 #include "format/text/row_text.h"
 
+#include "format/base/memory.h"
 #include "format/column/value_text.h"
 #include "format/text/terminal_text.h"
+#include "format/text/text_profile.h"
 
 enum {
     SPREADSHEET_DIGITS_MAX = 15,
@@ -21,6 +23,7 @@ typedef struct {
     buffer *out;
     buffer value, escaped;
     unsigned quoted_kinds;
+    bool *quoted_columns; /* those whose every value is quoted; NULL for none */
 } printing;
 
 static void finish_printing(printing *p)
@@ -28,6 +31,7 @@ static void finish_printing(printing *p)
     p->out->failed |= p->value.failed || p->escaped.failed;
     buffer_release(&p->value);
     buffer_release(&p->escaped);
+    mem_free(p->quoted_columns);
 }
 
 static view escape_for_terminal(printing *p, view text)
@@ -51,6 +55,35 @@ static bool needs_quotes(view text, unsigned quoted_kinds)
            view_equal(text, VIEW("\\N")) || (text.size == 4 && view_equal_fold(text, VIEW("null")));
 }
 
+bool row_text_may_be_quoted(view text)
+{
+    text_profile profile = {0};
+    text_profile_add(&profile, text, &(text_manner){0});
+    return !text_profile_is_text(&profile) || needs_quotes(text, BREAKS_FIELD | OTHER_DELIMITER);
+}
+
+/* Whether none of these strings shows a reader that their column is text. */
+static bool passes_for_typed(const vector *v, size_t rows)
+{
+    for (size_t row = 0; row < rows; row++) {
+        text_profile profile = {0};
+        if (!vector_is_null(v, row))
+            text_profile_add(&profile, vector_bytes(v, row), &(text_manner){0});
+        if (text_profile_is_text(&profile))
+            return false;
+    }
+    return true;
+}
+
+static void choose_quoted_columns(printing *p, const batch *rows)
+{
+    p->quoted_columns = mem_zalloc(rows->column_count, sizeof *p->quoted_columns);
+    p->out->failed |= !p->quoted_columns;
+    for (size_t i = 0; p->quoted_columns && i < p->printer->columns->count; i++)
+        p->quoted_columns[i] =
+            rows->columns[i]->kind == TYPE_STRING && passes_for_typed(rows->columns[i], rows->rows);
+}
+
 static bool starts_formula(view text)
 {
     if (text.size && (text.data[0] == '\t' || text.data[0] == '\r'))
@@ -66,12 +99,12 @@ static bool spreadsheet_drops_digits(view text)
            (shape.has_leading_zero || shape.significant_digits > SPREADSHEET_DIGITS_MAX);
 }
 
-static void print_csv_text(printing *p, view text)
+static void print_csv_text(printing *p, view text, bool is_quoted)
 {
     const bool is_guarded = p->printer->format == ROW_TEXT_EXCEL &&
                             (starts_formula(text) || spreadsheet_drops_digits(text));
     text = escape_for_terminal(p, text);
-    if (!is_guarded && !needs_quotes(text, p->quoted_kinds)) {
+    if (!is_guarded && !is_quoted && !needs_quotes(text, p->quoted_kinds)) {
         buffer_append_view(p->out, text);
         return;
     }
@@ -108,16 +141,17 @@ static void print_csv_scalar(printing *p, const vector *v, size_t row)
     out->size += text.size;
 }
 
-static void print_csv_value(printing *p, const vector *v, const data_type *type, size_t row)
+static void print_csv_value(printing *p, const batch *rows, size_t column, size_t row)
 {
+    const vector *v = rows->columns[column];
     if (v->kind == TYPE_NULL || vector_is_null(v, row))
         return;
     if (v->kind == TYPE_STRING) {
-        print_csv_text(p, vector_bytes(v, row));
+        print_csv_text(p, vector_bytes(v, row), p->quoted_columns && p->quoted_columns[column]);
     } else if (v->kind == TYPE_BINARY || kind_is_nested(v->kind)) {
         p->value.size = 0;
-        vector_print(v, type, row, &p->value);
-        print_csv_text(p, buffer_view(&p->value));
+        vector_print(v, &p->printer->columns->fields[column].type, row, &p->value);
+        print_csv_text(p, buffer_view(&p->value), false);
     } else {
         print_csv_scalar(p, v, row);
     }
@@ -136,7 +170,7 @@ static void print_csv_row(printing *p, const batch *rows, size_t row)
     for (size_t i = 0; i < columns->count; i++) {
         if (i)
             buffer_append_byte(p->out, ',');
-        print_csv_value(p, rows->columns[i], &columns->fields[i].type, row);
+        print_csv_value(p, rows, i, row);
     }
     end_csv_line(p);
 }
@@ -188,7 +222,11 @@ void row_printer_header(const row_printer *printer, buffer *out)
     for (size_t i = 0; i < printer->columns->count; i++) {
         if (i)
             buffer_append_byte(out, ',');
-        print_csv_text(&p, view_of(printer->columns->fields[i].name));
+        const char *name = printer->columns->fields[i].name;
+        /* A phrase that is alone on the first line would pass for a title. */
+        print_csv_text(&p, view_of(name),
+                       printer->format == ROW_TEXT_CSV_EXPORT && printer->columns->count == 1 &&
+                           strchr(name, ' '));
     }
     end_csv_line(&p);
     finish_printing(&p);
@@ -201,6 +239,8 @@ void row_printer_rows(const row_printer *printer, const batch *rows, buffer *out
     const bool may_be_misread = printer->columns->count == 1 || printer->format == ROW_TEXT_EXCEL;
     printing p = {printer, out,
                   .quoted_kinds = BREAKS_FIELD | (may_be_misread ? OTHER_DELIMITER : 0)};
+    if (printer->format == ROW_TEXT_CSV_EXPORT)
+        choose_quoted_columns(&p, rows);
     for (size_t row = 0; row < rows->rows; row++) {
         if (printer->format == ROW_TEXT_JSONL)
             print_json_row(&p, rows, row);

@@ -6,6 +6,8 @@
 
 typedef enum {
     ROW_TEXT_CSV,
+    /* Also quotes the strings that would be read back as numbers, booleans or dates. */
+    ROW_TEXT_CSV_EXPORT,
     /* With a byte order mark and CRLF. An apostrophe goes before text that a spreadsheet would run
      * as a formula, and before digits that it would drop. */
     ROW_TEXT_EXCEL,
@@ -26,5 +28,8 @@ MUST_CHECK status row_printer_init(row_printer *printer, const schema *columns,
 /* These append; check buffer_status afterwards. */
 void row_printer_header(const row_printer *printer, buffer *out);
 void row_printer_rows(const row_printer *printer, const batch *rows, buffer *out);
+
+/* Whether an export might put this text in quotes. */
+bool row_text_may_be_quoted(view text);
 
 #endif

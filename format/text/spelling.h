@@ -56,7 +56,11 @@ typedef enum {
 typedef struct {
     unsigned order;  /* one date_order, or 0 */
     bool is_compact; /* digits without separators are dates */
+    bool is_dotted;  /* it is DATE_FORMAT_DOTTED */
 } date_format;
+
+/* What a table remembers of dates such as 31.01.2024, which says nothing of later slashes. */
+#define DATE_FORMAT_DOTTED "dd.MM.yyyy"
 
 /* Takes DMY, day-first, %d/%m/%Y, dd/MM/yyyy and the like. */
 MUST_CHECK status date_format_parse(const char *text, date_format *out, error *err);

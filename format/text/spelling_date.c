@@ -345,7 +345,8 @@ status date_format_parse(const char *text, date_format *out, error *err)
     for (size_t c = 0; c < COUNT_OF(candidates); c++) {
         for (size_t i = 0; i < COUNT_OF(names); i++) {
             if (view_equal_fold(candidates[c], view_of(names[i].name))) {
-                *out = (date_format){names[i].order, c == 1 && letters == (size_t)(rest - text)};
+                *out = (date_format){names[i].order, c == 1 && letters == (size_t)(rest - text),
+                                     strcmp(text, DATE_FORMAT_DOTTED) == 0};
                 return OK;
             }
         }

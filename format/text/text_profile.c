@@ -303,3 +303,15 @@ void text_profile_add_cells(text_profile *p, cell_column cells, const text_manne
         text_profile_add(p, cell_view(cell_at(cells, row)), manner);
     }
 }
+
+void text_profile_add_quotes(text_profile *p, cell_column cells)
+{
+    for (size_t row = 0; row < cells.count && !(p->seen & SEEN_UNQUOTED); row++) {
+        const text_cell *cell = cell_at(cells, row);
+        if (cell->size > 0 && !cell->is_quoted)
+            p->seen |= SEEN_UNQUOTED;
+        else if (cell->size > 0 && !memchr(cell->data, ',', cell->size) &&
+                 !memchr(cell->data, ' ', cell->size))
+            p->seen |= SEEN_QUOTED;
+    }
+}

@@ -33,6 +33,9 @@ enum {
     SEEN_SHORT_YEAR = 1 << 16,
     SEEN_DOTTED_DATE = 1 << 17,  /* 01.02.2024 */
     SEEN_SLASHED_DATE = 1 << 18, /* 01/02/2024 or 01-02-2024 */
+
+    SEEN_UNQUOTED = 1 << 19,
+    SEEN_QUOTED = 1 << 20, /* with no comma, or for sqlite3 a space, to explain it */
 };
 
 enum {
@@ -71,6 +74,8 @@ void text_profile_add_string(text_profile *p, view text, const text_manner *mann
 /* With `may_stop`, it returns as soon as the column is plainly text. */
 void text_profile_add_cells(text_profile *p, cell_column cells, const text_manner *manner,
                             bool may_stop);
+/* Looks for SEEN_QUOTED until it finds SEEN_UNQUOTED. */
+void text_profile_add_quotes(text_profile *p, cell_column cells);
 void text_profile_merge(text_profile *p, const text_profile *other);
 
 /* True once no later value can make it anything but text. */

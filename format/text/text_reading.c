@@ -30,7 +30,7 @@ static void choose_mark(const text_profile *p, const text_context *context, text
 {
     const uint32_t own = p->seen & SEEN_MARKS;
     uint32_t nearby = context->file_evidence & SEEN_MARKS;
-    /* Whoever writes decimal commas avoids commas between fields. */
+    /* Whoever writes decimal commas usually avoids commas between fields. */
     const bool implies_point = context->delimiter == ',';
     if (!nearby && !implies_point)
         nearby = context->source_evidence & SEEN_MARKS;
@@ -40,7 +40,11 @@ static void choose_mark(const text_profile *p, const text_context *context, text
     } else if (is_single(own)) {
         out->mark = own == SEEN_ONLY_COMMA ? MARK_COMMA : MARK_POINT;
     } else if (implies_point) {
-        out->is_mark_open = !own && (nearby & SEEN_ONLY_COMMA);
+        /* But a spreadsheet that is told to use them quotes "1,234", whichever it means. */
+        const uint32_t evidence = context->file_evidence | context->source_evidence;
+        const bool shows_point = evidence & (SEEN_ONLY_POINT | ORDER_MDY);
+        const bool is_doubtful = (p->seen & SEEN_DOUBTFUL_COMMA) && !shows_point;
+        out->is_mark_open = !own && (is_doubtful || (nearby & SEEN_ONLY_COMMA));
     } else if (is_single(nearby)) {
         out->mark = nearby == SEEN_ONLY_COMMA ? MARK_COMMA : MARK_POINT;
     } else {
@@ -54,6 +58,13 @@ static unsigned narrowed(unsigned orders, unsigned preferred)
     return !is_single(orders) && is_single(orders & preferred) ? orders & preferred : orders;
 }
 
+/* Where semicolons part the fields or decimals have commas, dots follow the day. */
+static bool is_continental(const text_context *context)
+{
+    return context->delimiter == ';' || (context->file_evidence & SEEN_ONLY_COMMA) ||
+           (context->is_mark_given && context->given_mark == MARK_COMMA);
+}
+
 static void choose_order(const text_profile *p, const text_context *context, text_reading *out)
 {
     out->orders = context->manner.dates.order;
@@ -61,8 +72,10 @@ static void choose_order(const text_profile *p, const text_context *context, tex
         return;
     unsigned orders = ORDER_ANY & ~p->orders_ruled_out;
     const bool is_dotted = (p->seen & SEEN_NEEDS_ORDER) == SEEN_DOTTED_DATE;
-    /* No country writes the month first between dots, whatever an earlier file did. */
-    if (context->remembered.order && !(is_dotted && context->remembered.order == ORDER_MDY)) {
+    /* Dots hardly ever follow the month, so they and slashes say little of each other. */
+    const bool memory_applies =
+        is_dotted ? context->remembered.order != ORDER_MDY : !context->remembered.is_dotted;
+    if (context->remembered.order && memory_applies) {
         const unsigned others = context->file_evidence & EVIDENCE_ORDERS;
         const bool is_contradicted = others && !(others & context->remembered.order);
         out->is_order_remembered = !is_contradicted || is_single(orders);
@@ -72,7 +85,8 @@ static void choose_order(const text_profile *p, const text_context *context, tex
     orders = narrowed(orders, context->file_evidence & EVIDENCE_ORDERS);
     orders = narrowed(orders, ORDER_ANY & ~context->orders_ruled_out_elsewhere);
     orders = narrowed(orders, context->source_evidence & EVIDENCE_ORDERS);
-    out->orders = is_dotted && !context->remembered.order ? narrowed(orders, ORDER_DMY) : orders;
+    out->orders = is_dotted && is_continental(context) ? narrowed(orders, ORDER_DMY) : orders;
+    out->is_order_assumed = out->orders != orders;
 }
 
 text_reading text_reading_choose(const text_profile *p, const text_context *context)
@@ -173,10 +187,15 @@ data_type text_profile_type(const text_profile *column, const data_type *wanted,
     const data_type detected = detected_type(column);
     if (!wanted || wanted->kind == TYPE_NULL)
         return detected;
-    if (may_widen && kind_is_numeric(wanted->kind) && kind_is_numeric(detected.kind))
-        return widened_number(&column->numbers[MARK_POINT], wanted, detected);
-    if (may_widen && wanted->kind == TYPE_DATE && detected.kind == TYPE_TIMESTAMP &&
-        (column->seen & SEEN_NOT_MIDNIGHT))
-        return detected;
+    if (!may_widen)
+        return *wanted;
+    /* A stray word is the bad value, not the fractions or times that share its column. */
+    text_profile numbers = *column;
+    numbers.seen &= SEEN_NUMBER;
+    const data_type of_numbers = detected_type(&numbers);
+    if (kind_is_numeric(wanted->kind) && kind_is_numeric(of_numbers.kind))
+        return widened_number(&column->numbers[MARK_POINT], wanted, of_numbers);
+    if (wanted->kind == TYPE_DATE && (column->seen & SEEN_NOT_MIDNIGHT))
+        return type_of(TYPE_TIMESTAMP);
     return *wanted;
 }

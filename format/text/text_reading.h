@@ -28,6 +28,8 @@ typedef struct {
     /* The orders still possible. A value that they read differently cannot be read. */
     unsigned orders;
     bool is_order_remembered;
+    /* Only the custom of the writer's language settled it. */
+    bool is_order_assumed;
     /* Some value has more digits than a double keeps. */
     bool may_lose_digits;
 } text_reading;

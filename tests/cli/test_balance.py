@@ -157,6 +157,13 @@ def test_a_value_that_the_table_cannot_hold_is_a_difference(orders):
     assert differences(filtered) == {"missing": 2}
 
 
+def test_a_word_among_fractions_is_the_value_that_is_named(orders):
+    orders.merge("id,n|1,19|2,20", "--key", "id")
+    message = orders.tblctl.fails(5, "balance", orders.table, orders.file("id,n|1,19.5|2,junk"))
+    assert "line 3" in message
+    assert "'junk' is not a number" in message
+
+
 def test_floats_are_exact_unless_a_tolerance_is_given(orders):
     orders.merge("id,x|1,0.3|2,NaN|3,-0.0|4,", "--key", "id")
     near = "id,x|1,0.30000000000000004|2,NaN|3,0|4,"

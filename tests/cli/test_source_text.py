@@ -35,7 +35,7 @@ def test_each_column_is_typed_by_all_its_values(tblctl, write_file):
         "DOUBLE": [["1", "2.5"], ["0.30000000000000004", "1e300"], ["NaN", "1"], ["1.234", "2"]],
         "DECIMAL(38,2)": [["1234567890123456789.01", "1"], ["9007199254740993", "0.25"]],
         "BOOLEAN": [["TRUE", "false"], ["t", "t"], ["Y", "N"]],
-        "DATE": [["2024-02-29", ""], ["1 Feb 2024", "2024-01-01"], ["01.02.2024", "03.04.2024"]],
+        "DATE": [["2024-02-29", ""], ["1 Feb 2024", "2024-01-01"], ["01.02.2024", "13.04.2024"]],
         "TIMESTAMP": [["2024-01-01", "2024-01-01 10:00"]],
         "STRING": [
             ["007", "8"],
@@ -71,6 +71,11 @@ def test_text_is_kept_as_it_is(load):
 AMBIGUOUS = [
     ("a,d\n1,01/02/2024\n", "--date-format", "%m/%d/%Y", [[1, "2024-01-02"]]),
     ("a,d\n1,24-01-31\n", "--date-format", "YMD", [[1, "2024-01-31"]]),
+    ("a,d\n1,01.02.2024\n", "--date-format", "MDY", [[1, "2024-01-02"]]),
+    ('a,n\n1,"1,234"\n', "--decimal", ",", [[1, 1.234]]),
+    ("Our people\n\nname\nann\n", "--skip", "2", [["ann"]]),
+    ("Our people\nid\n1\n2\n", "--skip", "1", [[1], [2]]),
+    ("First name\n\nann\nbob\n", "--skip", "0", [[None], ["ann"], ["bob"]]),
     ("a;n\n1;1.234\n", "--decimal", ",", [[1, 1234]]),
     ("a\tn\n1\t1,234\n", "--decimal", ",", [[1, 1.234]]),
     ("1,ann\n2,bob\n", "--header", "no", [[1, "ann"], [2, "bob"]]),
@@ -110,8 +115,16 @@ def test_the_table_remembers_the_order_of_day_and_month(load, refusal, first):
 
 
 def test_dotted_dates_settle_nothing_for_slashes(load, refusal):
-    load("a,d\n1,01.02.2024\n")
-    assert "--date-format" in refusal("a,d\n2,03/04/2024\n")
+    load("a,d\n1,31.01.2024\n")
+    assert [2, "2024-02-01"] in load("a,d\n2,01.02.2024\n")
+    assert "--date-format" in refusal("a,d\n3,03/04/2024\n")
+    load("a,d\n4,01/31/2024\n")
+    assert [5, "2024-03-04"] in load("a,d\n5,03/04/2024\n")
+
+
+def test_a_custom_is_warned_of_and_not_remembered(tblctl, table_folder, refusal):
+    assert "day first" in tblctl("append", table_folder, "-", stdin="a;d\n1;01.02.2024\n").stderr
+    assert "--date-format" in refusal("a,d\n2,03.04.2024\n")
 
 
 def test_digits_are_dates_only_when_the_format_says_so(load):
@@ -177,6 +190,7 @@ MALFORMED = 'id,note\n1,"two\nlines"\n2,a,b\n3,"open\n4,fine\n5\n6,"x"y\n7,"fine
         ("a,b,c\n1,2,3\n4,5", "line 3: too few fields"),
         ("a,b\n1,é\n".encode() + b"2,\xff\n", "line 3: bytes that are not UTF-8"),
         ("a|b\n1|x\n(2 rows)\n", "it has 2 rows, but 1"),
+        ('[{"a": 1},\nnull,\n{"a": 2}]', "line 2: a row must be a JSON object"),
         ("", "is empty"),
     ],
 )
@@ -231,6 +245,15 @@ def test_rows_of_empty_fields_are_data_only_in_plain_files(load, text, options, 
 @pytest.mark.parametrize(
     ("text", "rows"),
     [
+        ("Our people\n\nid\n1\n2\n", [[1], [2]]),
+        ("First name\nann\nbob\n", [["ann"], ["bob"]]),
+        ("Order no\n\n1\n2\n", [[None], [1], [2]]),
+        ("a;d\n1;01.02.2024\n", [[1, "2024-02-01"]]),
+        ('n,x\n"1,234",0.5\n', [[1234, 0.5]]),
+        ('"a","d"\n"1","2024-01-02"\n', [[1, "2024-01-02"]]),
+        ('a,b\n"1","ann"\n', [[1, "ann"]]),
+        ('a,t\n1,"2024-01-02 03:04:05"\n', [[1, "2024-01-02T03:04:05Z"]]),
+        ('a,b\n"1",x\n2,y\n', [[1, "x"], [2, "y"]]),
         ("First name;Price, net\nAnn;1,5\n", [["Ann", 1.5]]),
         ("id,tags\n1,a|b|c\n2,d|e|f\n", [[1, "a|b|c"], [2, "d|e|f"]]),
         ("Report\nMade:,2024-03-01\n\nid,name\n1,a\n", [[1, "a"]]),
@@ -314,3 +337,15 @@ def test_exports_load_back_to_identical_rows(tblctl, tmp_path, write_file):
         tblctl("export", "first", "part.csv", "--columns", columns, "--force")
         tblctl("append", tmp_path / columns, "part.csv")
         assert tblctl.scan(tmp_path / columns) == tblctl.scan("first", "--columns", columns)
+
+
+@pytest.mark.parametrize("columns", ["id,n,b,d,only text", "n,b", "n", "only text"])
+def test_an_export_keeps_its_strings_and_null_rows_in_a_new_table(tblctl, columns):
+    names = ["id", "n", "b", "d", "only text"]
+    values = [[1, "12", "true", "01/02/2024", None], [2, "1.50", "false", "2024-01-01", "x"]]
+    rows = [dict(zip(names, row, strict=True)) for row in values] + [{}, {}, {}]
+    text = "".join(json.dumps(row) + "\n" for row in rows)
+    tblctl("append", "first", "-", "--schema", "d STRING", stdin=text)
+    tblctl("export", "first", "out.csv", "--columns", columns)
+    tblctl("append", "copy", "out.csv")
+    assert tblctl.scan("copy") == tblctl.scan("first", "--columns", columns)

@@ -5,6 +5,7 @@
 #include "engine/sql/ddl.h"
 #include "format/base/utf8.h"
 #include "format/column/value_text.h"
+#include "format/text/spelling.h"
 
 static status set_from_buffer(write_job *job, table_design *design, const char *property,
                               buffer *text, error *err)
@@ -262,7 +263,9 @@ status design_remember(write_job *job, table_design *design, error *err)
     CHECK(remember_untracked(job, design, err));
     CHECK(remember_layout(job, design, err));
     CHECK(remember_sequence(job, design, err));
-    if (job->date_format && !job->settings.date_format)
+    const char *known = job->settings.date_format;
+    if (job->date_format && (!known || (strcmp(known, DATE_FORMAT_DOTTED) == 0 &&
+                                        strcmp(known, job->date_format) != 0)))
         CHECK(text_map_set(&design->properties, PROPERTY_DATE_FORMAT, job->date_format, &job->mem,
                            err));
     return OK;
