@@ -207,7 +207,7 @@ static status catch_up(snapshot *older, snapshot **out, error *err)
     if (plan.version == older->version) {
         *out = snapshot_retain(older);
     } else if (plan.version < older->version || body->depth >= REFRESH_DEPTH_MAX ||
-               first_gap(&listing, older->version + 1, plan.version) >= 0) {
+               first_gap(&listing, older->version, plan.version) >= 0) {
         rc = ERR_NOT_FOUND;
     } else {
         const log_file *checkpoint = log_find_checkpoint(&listing, plan.version, NULL);

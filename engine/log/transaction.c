@@ -23,6 +23,11 @@ typedef struct {
     transaction_outcome outcome;
 } commit_loop;
 
+static int64_t attempt_age_us(const commit_loop *loop)
+{
+    return runtime_elapsed_us(loop->rt) - loop->started_us;
+}
+
 static status refresh(commit_loop *loop, error *err)
 {
     snapshot *newer = NULL;
@@ -51,6 +56,9 @@ static status rebase(commit_loop *loop, const transaction *txn, bool has_lost, e
     status rc = OK;
     TRY(action_log_extend(&rivals, count, err));
     TRY(log_read_commits(loop->rt, loop->st, first, count, ACTIONS_ALL, rivals.sets, err));
+    /* Where cleanup has taken the commit before them, the first may be a straggler's. */
+    if (transaction_may_trail_cleanup(txn, attempt_age_us(loop)))
+        TRY(store_stat(loop->st, log_path_of(first - 1, ".json").text, &(store_entry){0}, err));
     for (size_t i = 0; i < count; i++)
         TRY(transaction_check_rival(txn, first + (int64_t)i, &rivals.sets[i], err));
 done:
@@ -82,6 +90,7 @@ static status publish_next(commit_loop *loop, transaction *txn, error *err)
     TRY(transaction_print(txn, loop->latest, &text, err));
     rc = store_put_if_absent(loop->st, log_path_of(version, ".json").text, buffer_view(&text), err);
     if (rc == OK) {
+        TRY(transaction_confirm(txn, version, attempt_age_us(loop), err));
         loop->outcome.version = version;
         loop->outcome.committed = true;
     } else if (rc == ERR_COMMIT_UNKNOWN) {
@@ -95,22 +104,11 @@ done:
     return rc;
 }
 
-/* Once a rival's commit is cleaned up, its version looks free, and a commit there would be lost. */
-static bool may_miss_a_rival(const commit_loop *loop)
-{
-    int64_t retention_ms = 0;
-    const char *text =
-        loop->latest ? delta_table_property(&loop->latest->table, LOG_RETENTION_PROPERTY) : NULL;
-    return text && delta_interval_parse(view_of(text), &retention_ms) &&
-           (runtime_elapsed_us(loop->rt) - loop->started_us + MICROS_PER_HOUR) / 1000 >
-               retention_ms;
-}
-
 static status commit(commit_loop *loop, transaction *txn, error *err)
 {
     if (txn->last_dv)
         CHECK(write_deletion_vectors(txn, err));
-    if (may_miss_a_rival(loop))
+    if (loop->latest && transaction_may_trail_cleanup(txn, attempt_age_us(loop)))
         CHECK(rebase(loop, txn, false, err));
     for (;;) {
         const status rc = publish_next(loop, txn, err);
@@ -232,7 +230,7 @@ status transaction_run(runtime *rt, store *st, const transaction_options *option
                              loop.outcome.attempts);
             break;
         }
-        TRY(back_off(&loop, runtime_elapsed_us(rt) - loop.started_us, err));
+        TRY(back_off(&loop, attempt_age_us(&loop), err));
     }
 done:
     *out = loop.outcome;

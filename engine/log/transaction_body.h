@@ -40,6 +40,12 @@ void transaction_release(transaction *txn);
 /* ERR_CONFLICT unless the attempt's actions may follow the rival's commit as they are. */
 MUST_CHECK status transaction_check_rival(const transaction *txn, int64_t version,
                                           const action_set *rival, error *err);
+/* Whether log cleanup could free a rival's version during an attempt of this length. */
+bool transaction_may_trail_cleanup(const transaction *txn, int64_t attempt_us);
+/* Checks that the version just published was not such a freed one. ERR_CONFLICT if it was, after
+ * deleting it; ERR_COMMIT_UNKNOWN if that cannot be told. */
+MUST_CHECK status transaction_confirm(const transaction *txn, int64_t version, int64_t attempt_us,
+                                      error *err);
 /* Prints the commit that would follow `previous` (NULL for a new table). */
 MUST_CHECK status transaction_print(transaction *txn, const snapshot *previous, buffer *out,
                                     error *err);

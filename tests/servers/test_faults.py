@@ -84,6 +84,35 @@ def test_a_rival_that_wins_during_a_lost_request_is_not_taken_for_us(started, pr
     assert ids(server, table) == [1, 2, 3]
 
 
+@on_s3
+def test_a_version_that_cleanup_frees_during_the_commit_is_not_lost(
+    started, proxy, server, tblctl, table
+):
+    def overtake(request):
+        for _ in range(2):
+            started.write("append", f"id|{tblctl.count(table) + 100}")
+        tblctl("checkpoint", table)
+        assert f"_delta_log/{request.path.rpartition('/')[2]}" not in server.list(table)
+
+    def before(request, forward):
+        overtake(request)
+        return forward(request)
+
+    def after(request, forward):
+        reply = forward(request)
+        overtake(request)
+        return reply
+
+    tblctl("alter", table, "--property", "delta.logRetentionDuration=interval 0 seconds")
+    proxy.inject(is_commit, before)
+    assert started.write("append", "id|2")["version"] == 4
+    proxy.inject(is_commit, after)
+    assert started.write("append", "id|3")["version"] == 5
+    assert ids(server, table) == [1, 2, 3, 101, 102, 105, 106]
+    proxy.inject(is_commit, before)
+    assert "may not count" in tblctl.fails(6, "alter", table, "--property", "owner=Ann")
+
+
 def test_the_outcome_is_unknown_only_when_reading_back_fails_too(
     started, proxy, server, tblctl, table
 ):

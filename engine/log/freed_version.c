@@ -1,0 +1,114 @@
+/* Log cleanup frees the names of old commits. A writer that has fallen behind it can then publish a
+ * version that the table is long past, where no reader will look. */
+#include "engine/log/checkpoint.h"
+#include "engine/log/listing.h"
+#include "engine/log/transaction_body.h"
+#include "format/column/calendar.h"
+
+#include <inttypes.h>
+
+/* A rival may shorten the retention meanwhile, and a write this long will not notice the checks. */
+#define LONG_ATTEMPT_US (10 * MICROS_PER_SECOND)
+
+static bool may_expire(const delta_table *table, const char *property, int64_t attempt_us)
+{
+    int64_t retention_ms = 0;
+    const char *text = table ? delta_table_property(table, property) : NULL;
+    return text && delta_interval_parse(view_of(text), &retention_ms) &&
+           (attempt_us + MICROS_PER_HOUR) / 1000 > retention_ms;
+}
+
+static bool has_short_log(const transaction *txn, int64_t attempt_us)
+{
+    return may_expire(txn->snap ? &txn->snap->table : txn->table, LOG_RETENTION_PROPERTY,
+                      attempt_us);
+}
+
+bool transaction_may_trail_cleanup(const transaction *txn, int64_t attempt_us)
+{
+    return attempt_us > LONG_ATTEMPT_US || has_short_log(txn, attempt_us);
+}
+
+static const char *file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* An added file that this attempt wrote, and that no other commit can have added; or NULL. */
+static const delta_file *find_witness(const transaction *txn)
+{
+    for (size_t i = 0; i < txn->actions.adds.count; i++) {
+        const delta_file *file = &txn->actions.adds.items[i];
+        for (size_t j = 0; j < txn->staged_count; j++)
+            if (strcmp(file_name(file->path), file_name(txn->staged[j])) == 0)
+                return file;
+    }
+    return NULL;
+}
+
+static bool has_path(const delta_file *const *files, size_t count, const char *path)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(file_name(files[i]->path), file_name(path)) == 0)
+            return true;
+    return false;
+}
+
+/* OK if the table has or had the file, ERR_CONFLICT if it certainly never did. */
+static status look_for_witness(const transaction *txn, const delta_file *witness,
+                               int64_t attempt_us, error *err)
+{
+    snapshot *now = NULL;
+    CHECK(snapshot_open(txn->rt, txn->st, &(snapshot_request){.detail = SNAPSHOT_WITH_TOMBSTONES},
+                        &now, err));
+    const bool is_known = has_path(now->files, now->file_count, witness->path) ||
+                          has_path(now->tombstones, now->tombstone_count, witness->path);
+    const bool may_be_forgotten = may_expire(&now->table, TOMBSTONE_RETENTION_PROPERTY, attempt_us);
+    snapshot_release(now);
+    return is_known ? OK
+                    : FAIL(err, may_be_forgotten ? ERR_COMMIT_UNKNOWN : ERR_CONFLICT,
+                           "other writers had cleaned up the log past it");
+}
+
+static status judge(const transaction *txn, int64_t version, int64_t attempt_us, error *err)
+{
+    log_listing listing = {0};
+    const status rc = log_list(txn->st, MAX(version - 1, 0), &listing, err);
+    const log_file *checkpoint = log_find_checkpoint(&listing, INT64_MAX, NULL);
+    /* Cleanup goes from the oldest commit on, and only as far as a checkpoint. */
+    const bool is_passed = checkpoint && checkpoint->version > version;
+    const bool follows_a_commit = log_find_commit(&listing, version - 1) != NULL;
+    log_listing_release(&listing);
+    /* With an ordinary retention, a failed listing is no reason to doubt a commit. */
+    if (rc != OK)
+        return has_short_log(txn, attempt_us) ? rc : OK;
+    if (!is_passed)
+        return OK;
+    const delta_file *witness = find_witness(txn);
+    if (witness)
+        return look_for_witness(txn, witness, attempt_us, err);
+    return follows_a_commit
+               ? OK
+               : FAIL(err, ERR_COMMIT_UNKNOWN, "other writers may have cleaned up the log past it");
+}
+
+status transaction_confirm(const transaction *txn, int64_t version, int64_t attempt_us, error *err)
+{
+    if (!transaction_may_trail_cleanup(txn, attempt_us))
+        return OK;
+    const status rc = judge(txn, version, attempt_us, err);
+    if (rc == OK)
+        return OK;
+    error ignored;
+    if (rc == ERR_CONFLICT && store_delete(txn->st, log_path_of(version, ".json").text, &ignored))
+        runtime_warn(txn->rt, "%s", ignored.message);
+    error_add_context(err, "version %" PRId64 " was written, but %s", version,
+                      rc == ERR_CONFLICT ? "does not count" : "may not count");
+    if (rc == ERR_CONFLICT)
+        return rc;
+    error_add_remedy(err, "to find out, see whether the table holds this write's changes; a write "
+                          "that is given --txn is safe to repeat");
+    err->code = ERR_COMMIT_UNKNOWN;
+    return ERR_COMMIT_UNKNOWN;
+}
