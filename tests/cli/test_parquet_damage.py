@@ -53,6 +53,11 @@ def endless_list():
     return one_column(column, 1, data_page(count, body), values=count)
 
 
+def padded_header(size):
+    header = {1: 0, 2: 4, 3: 4, 5: {1: 1, 2: 0, 3: 3, 4: 3, 5: {5: b"x" * size}}}
+    return one_column(leaf("n"), 1, craft.thrift(header) + craft.ints(7))
+
+
 TEXT = leaf("s", REQUIRED, craft.BYTE_ARRAY, {6: craft.UTF8})
 INDEX_ONE = data_page(1, b"\x01\x02\x01", encoding=8)
 REFUSALS = {
@@ -63,6 +68,10 @@ REFUSALS = {
     ),
     "cannot hold": lambda: one_column(leaf("n"), 1, data_page(1, b"x" * 9, claimed_size=2**30), 1),
     "elements": endless_list,
+    "names together": lambda: craft.parquet_bytes(
+        [group("g" * 2**20, REQUIRED, *(leaf(f"c{n}") for n in range(17)))], 0, []
+    ),
+    "page header is malformed, or over the limit of 16 MiB": lambda: padded_header(2**24),
     "2147483647": lambda: one_column(leaf("n"), 2**40, data_page(1, craft.ints(7))),
     "does not fit": lambda: b"PAR1" + b"\0" * 99 + b"\xff\xff\xff\xffPAR1",
     "footer is malformed": lambda: craft.with_footer(b"PAR1", b"\x29\xfc\xff\xff\xff\xff\x07\0"),
@@ -111,6 +120,18 @@ def test_bad_and_outsized_files_are_refused_within_caps(table_folder, write_file
     assert not list(table_folder.rglob("*.*"))
 
 
+def test_an_outsized_footer_is_refused_unread(table_folder, tmp_path):
+    size = 2**28 + 1
+    with (tmp_path / "bad.parquet").open("wb") as sparse:
+        sparse.write(b"PAR1")
+        sparse.seek(4 + size)
+        sparse.write(size.to_bytes(4, "little") + b"PAR1")
+    done = run_capped("append", table_folder, tmp_path / "bad.parquet")
+    assert done.returncode == 5 and "limit of 256 MiB" in done.stderr
+
+
 def test_files_at_the_limits_are_read(tblctl, table, write_file):
     tblctl("append", table, write_file("deep.parquet", deeply_nested(63)))
     assert tblctl("scan", table, "--format", "jsonl").stdout.count("{") == 64
+    long_header = write_file("header.parquet", padded_header(2**24 - 100))
+    assert tblctl.rows("sql", "SELECT n FROM f", "--table", f"f={long_header}") == [{"n": 7}]

@@ -128,7 +128,11 @@ static status read_header(page_stream *stream, page_header *header, size_t *size
             return OK;
         }
     }
-    return damaged(stream, "a page header is malformed", err);
+    return damaged(stream,
+                   size_max < stream->extent_left
+                       ? "a page header is malformed, or over the limit of 16 MiB"
+                       : "a page header is malformed",
+                   err);
 }
 
 static status check_page(const page_stream *stream, const stored_page *page, error *err)
