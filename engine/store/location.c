@@ -220,6 +220,22 @@ status location_relative(arena *mem, const char *root, const char *location, con
     return OK;
 }
 
+/* "$ROOT/" + "/orders" must not name another table than it does on a disk, or than Spark finds. */
+static status tidy_table_url(arena *mem, const char **location, error *err)
+{
+    if (!location_is_remote(*location))
+        return OK;
+    location_parts parts = location_parse(*location);
+    const char *path = normalise_path(mem, parts.path);
+    CHECK_ALLOC(path);
+    const view tidy = view_of(*path ? path + 1 : path);
+    if (view_equal(tidy, parts.path))
+        return OK;
+    parts.path = tidy;
+    CHECK_ALLOC(*location = format_url(mem, &parts));
+    return OK;
+}
+
 status location_of_table(arena *mem, const char *warehouse, const char *table, const char **out,
                          error *err)
 {
@@ -228,7 +244,7 @@ status location_of_table(arena *mem, const char *warehouse, const char *table, c
     const bool is_path = strchr(table, '/') || strcmp(table, ".") == 0 || strcmp(table, "..") == 0;
     if (!warehouse || !*warehouse || is_path) {
         *out = table;
-        return OK;
+        return tidy_table_url(mem, out, err);
     }
     if (table[0] == '.' || strstr(table, "..") || view_ends_with(view_of(table), VIEW(".")))
         return FAIL(err, ERR_USAGE,
@@ -241,5 +257,5 @@ status location_of_table(arena *mem, const char *warehouse, const char *table, c
         *dot = '/';
     *out = location_join(mem, warehouse, path);
     CHECK_ALLOC(*out);
-    return OK;
+    return tidy_table_url(mem, out, err);
 }

@@ -31,7 +31,7 @@ def test_a_table_a_source_and_an_export_may_have_odd_names(tblctl, server):
     folder = f"{server.new_location()}/a b+c%20d é"
     server.put(f"{folder}/in/day 1+%.csv", b"id,name\n1,Ann\n")
     tblctl("append", f"{folder}/t", f"{folder}/in/*.csv")
-    tblctl("export", f"{folder}/t", f"{folder}/out+%.parquet")
+    tblctl("export", f"{folder}//./t/", f"{folder}/out+%.parquet")
     exported = pq.read_table(io.BytesIO(server.get(f"{folder}/out+%.parquet")))
     assert exported.to_pylist() == [{"id": 1, "name": "Ann"}]
 
