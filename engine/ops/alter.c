@@ -236,6 +236,7 @@ static status attempt_alteration(void *context, transaction *txn, error *err)
         TRY(table_rules_new(a.rt, txn, &rules, err));
     TRY(check_settings(&a, txn, options, err));
     TRY(give_row_ids(txn, err));
+    transaction_set_counts(txn, 0, 0, 0);
 done:
     table_rules_free(rules);
     arena_release(&a.mem);

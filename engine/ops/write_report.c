@@ -59,3 +59,15 @@ void write_report_balance(report *r, const error *difference)
     report_text(r, "difference", difference ? difference->message : NULL);
     report_line(r, "%s", difference ? difference->message : "the result balances with the source");
 }
+
+void write_report_no_commit(report *r, int64_t version, uint64_t bytes_written)
+{
+    static const char *const zeros[] = {"source_rows", "inserted",    "updated",
+                                        "deleted",     "unchanged",   "rejected",
+                                        "duplicates",  "files_added", "files_removed"};
+    report_integer(r, "version", version);
+    report_boolean(r, "committed", false);
+    for (size_t i = 0; i < COUNT_OF(zeros); i++)
+        report_integer(r, zeros[i], 0);
+    report_integer(r, "bytes_written", (int64_t)bytes_written);
+}

@@ -19,7 +19,8 @@ def test_an_added_column_is_null_and_rewrites_nothing(stock):
     result = alter(stock, "--add-column", "price DECIMAL(5,2), tags ARRAY<STRING>")
     assert (result["version"], result["files_added"]) == (1, 0)
     assert stock.rows() == [(1, 5, "a", None, None), (2, None, "b", None, None)]
-    assert stock.tblctl.rows("history", stock.table)[0]["operation"] == "ADD COLUMNS"
+    commit = stock.tblctl.rows("history", stock.table)[0]
+    assert (commit["operation"], commit["inserted"], commit["deleted"]) == ("ADD COLUMNS", 0, 0)
 
 
 @pytest.mark.parametrize(

@@ -188,3 +188,9 @@ def test_damaged_or_missing_state_is_never_a_fresh_start(local, pattern):
     local.tblctl("verify", local.table, code=1)
     path.unlink()
     assert path.name in local.refused(5, "merge", "id,at,op|1,3,U", *ORDERED)
+
+
+def test_maintenance_prints_every_field_that_a_write_does(tblctl, loads, table):
+    written = set(loads.write("append", "id|1")) - {"filtered", "skipped"}
+    for verb in ("vacuum", "checkpoint", "optimize"):
+        assert written <= set(tblctl.json(verb, table))

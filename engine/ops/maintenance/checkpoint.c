@@ -1,6 +1,7 @@
 #include "engine/log/checkpoint.h"
 
 #include "engine/ops/maintenance.h"
+#include "engine/ops/write_report.h"
 
 #include <inttypes.h>
 
@@ -18,11 +19,9 @@ status checkpoint_table(runtime *rt, store *st, const tbl_checkpoint_options *op
         TRY(checkpoint_write(snap, &written, err));
     if (!options->keep_log)
         TRY(log_clean_up(snap, options->dry_run, &deleted, err));
-    report_integer(out, "version", snap->version);
-    report_boolean(out, "committed", false);
+    write_report_no_commit(out, snap->version, written.size_bytes);
     report_boolean(out, "dry_run", options->dry_run);
     report_integer(out, "files", (int64_t)snap->file_count);
-    report_integer(out, "bytes_written", (int64_t)written.size_bytes);
     report_integer(out, "log_files_deleted", (int64_t)deleted);
     report_seconds(out, "seconds", runtime_elapsed_us(rt) - start_us);
     report_line(out, "%s %s a checkpoint at version %" PRId64 "; %s %s", store_name(st),

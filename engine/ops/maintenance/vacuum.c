@@ -5,6 +5,7 @@
 #include "engine/log/state.h"
 #include "engine/ops/maintenance.h"
 #include "engine/ops/maintenance/needed_files.h"
+#include "engine/ops/write_report.h"
 #include "format/base/quantity.h"
 #include "format/delta/action_json.h"
 
@@ -148,8 +149,7 @@ static status delete_files(vacuum *v, store *st, error *err)
 
 static void report_files(const vacuum *v, bool dry_run, report *out)
 {
-    report_integer(out, "version", v->snap->version);
-    report_boolean(out, "committed", false);
+    write_report_no_commit(out, v->snap->version, 0);
     report_boolean(out, "dry_run", dry_run);
     report_integer(out, "files_deleted", (int64_t)v->count);
     report_integer(out, "bytes_deleted", (int64_t)v->size_bytes);
