@@ -1,5 +1,6 @@
 #include "engine/exec/table_rules.h"
 
+#include "engine/exec/rules/char_padding.h"
 #include "engine/exec/rules/rule_set.h"
 #include "engine/log/transaction.h"
 #include "format/base/memory.h"
@@ -61,9 +62,17 @@ void table_rules_mark_columns(const table_rules *rules, bool *used)
         }
 }
 
-status table_rules_null_empty_partitions(const table_rules *rules, size_t column, vector **values,
-                                         error *err)
+static status pad(const rule_set *set, size_t column, vector **values, error *err)
 {
+    /* A generated value must stay equal to its expression's. */
+    return set->of_column[column].generator
+               ? OK
+               : char_padding_apply(&set->columns.fields[column], values, err);
+}
+
+status table_rules_as_stored(const table_rules *rules, size_t column, vector **values, error *err)
+{
+    CHECK(pad(&rules->set, column, values, err));
     const vector *v = *values;
     if (!column_list_has(transaction_table(rules->txn)->partition_columns, column) || !v ||
         !kind_is_bytes(v->kind) || rules->set.columns.fields[column].not_null)
@@ -201,8 +210,10 @@ status table_rules_apply(table_rules *rules, batch *rows, const batch_place *pla
     const rule_set *set = &rules->set;
     violations found = {&set->columns, rows, place, reasons != NULL};
     status rc = OK;
-    for (size_t i = 0; i < set->columns.count; i++)
+    for (size_t i = 0; i < set->columns.count; i++) {
         TRY(fill_column(set, i, rows, &found, err));
+        TRY(table_rules_as_stored(rules, i, &rows->columns[i], err));
+    }
     for (size_t i = 0; i < set->columns.count; i++)
         if (set->of_column[i].generator)
             TRY(generate(set->of_column[i].generator, &set->columns.fields[i].type,
@@ -230,7 +241,7 @@ status table_rules_apply_to_updates(const table_rules *rules, batch *rows, const
     violations found = {&set->columns, rows};
     for (size_t i = 0; i < set->columns.count; i++)
         if (assigned[i])
-            CHECK(table_rules_null_empty_partitions(rules, i, &rows->columns[i], err));
+            CHECK(table_rules_as_stored(rules, i, &rows->columns[i], err));
     for (size_t i = 0; i < set->columns.count; i++) {
         const table_rule *generator = set->of_column[i].generator;
         if (!generator || !(assigned[i] || reads_any(generator, assigned, set->columns.count)))

@@ -23,10 +23,10 @@ bool table_rules_is_identity(const table_rules *rules, size_t column);
 /* Sets used[i] for each column that some rule reads or generates, other than by NOT NULL. */
 void table_rules_mark_columns(const table_rules *rules, bool *used);
 
-/* Delta stores an empty partition value as NULL. This does the same to *values, where the column is
- * such a one and may be NULL, so that rows are compared as they will be stored. */
-MUST_CHECK status table_rules_null_empty_partitions(const table_rules *rules, size_t column,
-                                                    vector **values, error *err);
+/* Gives *values the form in which the column stores them, so that rows are compared in it: a
+ * CHAR(n) is padded, and an empty partition value is NULL if the column allows that. */
+MUST_CHECK status table_rules_as_stored(const table_rules *rules, size_t column, vector **values,
+                                        error *err);
 
 /* Readies new rows, which have the table's schema. A column that is a NULL pointer is filled in:
  * generated, numbered, defaulted, or else NULL. Then every rule is checked.

@@ -2,6 +2,25 @@
  * inserts and updates bring in must differ from each other and from those of the rows that stay. */
 #include "engine/query/merge.h"
 
+#include "format/delta/schema_json.h"
+
+/* What table_rules_as_stored will do to a new value. */
+static status as_stored(merge *m, size_t column, const expression **e)
+{
+    const field *f = &m->columns->fields[column];
+    const size_t length = field_char_length(f);
+    const expression *operand;
+    if (length) {
+        CHECK(query_integer(m->q, TYPE_INT32, (int64_t)length, &operand));
+        return BIND_CALL(&m->b, "rpad", e, *e, operand);
+    }
+    if (!kind_is_bytes(f->type.kind) ||
+        !column_list_has(transaction_table(m->txn)->partition_columns, column))
+        return OK;
+    CHECK(bind_literal(&m->b, f->type.kind, (value){.bytes = VIEW("")}, &operand));
+    return BIND_CALL(&m->b, "nullif", e, *e, operand);
+}
+
 static status plan_updated_keys(merge *m, const plan **brought, const expression **changes_key)
 {
     query *q = m->q;
@@ -11,6 +30,8 @@ static status plan_updated_keys(merge *m, const plan **brought, const expression
         const size_t column = m->settings.key.indexes[k];
         const expression *before, *after = m->updated[column], *equal;
         CHECK(query_column(q, m->columns, column, &before));
+        if (after)
+            CHECK(as_stored(m, column, &after));
         CHECK(projection_add(q, &keys, before->name, after ? after : before));
         if (!after)
             continue;

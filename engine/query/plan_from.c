@@ -5,6 +5,7 @@
 #include "engine/store/location.h"
 #include "engine/store/store.h"
 #include "format/column/value_text.h"
+#include "format/delta/schema_json.h"
 
 #include <inttypes.h>
 
@@ -19,7 +20,8 @@ status relation_of(query *q, const plan *rows, const char *alias, relation *out)
     QUERY_ALLOC(q, out->names);
     for (size_t i = 0; i < rows->columns.count; i++) {
         const field *f = &rows->columns.fields[i];
-        out->names[i] = (named_column){.table = alias, .name = f->name, .type = &f->type};
+        out->names[i] = (named_column){
+            .table = alias, .name = f->name, .type = &f->type, .char_length = field_char_length(f)};
     }
     return OK;
 }

@@ -4,6 +4,7 @@
 #include "engine/runtime/time_zone_file.h"
 #include "format/base/suggestion.h"
 #include "format/base/utf8.h"
+#include "format/delta/schema_json.h"
 
 static bool same_name(const char *a, const char *b)
 {
@@ -50,7 +51,12 @@ static status bind_column(binder *b, const char *table, const char *name, const 
     const size_t count = binder_find_column(b, table, name, &index);
     if (count == 1) {
         const named_column *column = &b->columns[index];
-        return expression_new_column(index, column->name, column->type, b->mem, out, b->err);
+        const expression model = {.kind = EXPR_COLUMN,
+                                  .type = *column->type,
+                                  .index = index,
+                                  .name = column->name,
+                                  .char_length = column->char_length};
+        return expression_new(&model, b->mem, out, b->err);
     }
     if (count > 1)
         return BIND_FAIL(b, "more than one column is named %s; put the table's name before it",
@@ -309,7 +315,8 @@ static status binder_init(binder *b, const expression_scope *scope, const char *
         for (size_t i = 0; i < table->columns.count; i++) {
             const field *f = &table->columns.fields[i];
             columns[b->column_count++] =
-                (named_column){table->name, table->other_name, f->name, &f->type, table->yields};
+                (named_column){table->name, table->other_name, f->name,
+                               &f->type,    table->yields,     field_char_length(f)};
         }
     }
     return sql_session_new(scope->rt, scope->time_zone, scope->now_us, mem, &b->session, err);

@@ -11,7 +11,8 @@ typedef struct {
     const char *table, *other_table; /* either may be NULL */
     const char *name;
     const data_type *type;
-    bool yields; /* to another column of the same name, unless qualified */
+    bool yields;        /* to another column of the same name, unless qualified */
+    size_t char_length; /* of a CHAR(n), or 0 */
 } named_column;
 
 struct binder {

@@ -60,8 +60,9 @@ struct expression {
     const expression *const *arguments;
     size_t count;
 
-    size_t index;     /* of a column or field */
-    const char *name; /* likewise */
+    size_t index;       /* of a column or field */
+    const char *name;   /* likewise */
+    size_t char_length; /* of a column that is a CHAR(n), or 0 */
     value literal;
     unsigned orders;
     cast_mode cast;

@@ -281,6 +281,20 @@ bool field_metadata_integer(const field *f, const char *key, int64_t *out)
     return json_find_integer(view_of(f->metadata_json), view_of(key), out);
 }
 
+size_t field_char_length(const field *f)
+{
+    const view start = VIEW("\"char(");
+    view json;
+    int64_t length = 0;
+    if (f->type.kind != TYPE_STRING || !field_metadata_find(f, DECLARED_TYPE_KEY, &json) ||
+        !view_starts_with(json, start) || !view_ends_with(json, VIEW(")\"")))
+        return 0;
+    const view digits = view_slice(json, start.size, json.size - start.size - 2);
+    return parse_int64(digits, &length) == PARSE_OK && length > 0 && length <= INT32_MAX
+               ? (size_t)length
+               : 0;
+}
+
 status field_metadata_set(field *f, const char *key, view json, arena *mem, error *err)
 {
     json_scanner s = {0};

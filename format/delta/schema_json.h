@@ -6,6 +6,7 @@
 
 #define MAPPING_NAME_KEY "delta.columnMapping.physicalName"
 #define MAPPING_ID_KEY "delta.columnMapping.id"
+#define DECLARED_TYPE_KEY "__CHAR_VARCHAR_TYPE_STRING"
 #define TYPE_CHANGES_KEY "delta.typeChanges"
 
 /* `is_mapped` fills in physical names and field IDs. A variant is a struct with is_variant set. */
@@ -25,6 +26,8 @@ MUST_CHECK status field_metadata_text(const field *f, const char *key, arena *me
                                       error *err);
 /* False when it is absent or not an integer. */
 bool field_metadata_integer(const field *f, const char *key, int64_t *out);
+/* The n of a column declared as CHAR(n); otherwise 0. */
+size_t field_char_length(const field *f);
 /* Points f->metadata_json at a changed copy. Empty `json` removes the entry. */
 MUST_CHECK status field_metadata_set(field *f, const char *key, view json, arena *mem, error *err);
 MUST_CHECK status field_metadata_set_text(field *f, const char *key, const char *text, arena *mem,

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import re
 
 import pytest
 from deltalake import DeltaTable
@@ -152,3 +153,34 @@ def test_a_clustering_column_can_be_renamed_but_not_dropped(loads, write_file):
     for name in ("s", "s.c"):
         assert "clustered" in loads.refused(2, "alter", None, "--drop-column", name)
     loads.write("alter", None, "--drop-column", "s.b")
+
+
+def test_a_char_column_is_padded_and_compared_without_its_padding(loads, tblctl):
+    loads.merge("c,n|é,1|ab,2", "--key", "c", "--schema", "c CHAR(3)")
+    assert loads.merge("c,n|é,1|ab    ,3") == {"updated": 1, "unchanged": 1}
+    assert unordered(delta_rows(loads.table)) == [{"c": "ab ", "n": 3}, {"c": "é  ", "n": 1}]
+    tblctl("balance", loads.table, loads.file("c,n|é,1|ab,3"), "--where", "c <> 'x'")
+    assert "at most 3" in loads.refused(3, "merge", "c,n|abcd,1")
+    delta_write(loads.table, [{"c": "z", "n": 4}], mode="append")
+    for condition in ("c IN ('ab', 'z  ', NULL)", "c BETWEEN 'ab' AND 'z'", "'é' > c"):
+        assert tblctl.count(loads.table, "--where", condition) == 2
+    query = "SELECT n FROM t WHERE c = 'ab'"
+    assert tblctl.rows("sql", query, "--table", f"t={loads.table}") == [{"n": 3}]
+
+
+@pytest.mark.parametrize(
+    ("declared", "assignment", "words"),
+    [
+        ("k CHAR(3)", "k = '1'", "more than one row"),
+        ("k STRING", "k = ''", "NULL"),
+        ("k STRING GENERATED ALWAYS AS (CAST(n % 10 AS STRING))", "n = 11", "generated|duplicate"),
+    ],
+)
+def test_a_new_key_is_checked_in_the_form_that_is_stored(
+    loads, tblctl, declared, assignment, words
+):
+    loads.merge("k,n|1,1|2,2", "--key", "k", "--schema", declared, "--partition-by", "k")
+    assert re.search(words, loads.refused(3, "update", None, "--set", assignment, "--where", "n=2"))
+    merge = f"MERGE INTO t USING (SELECT 2 m) s ON n = m WHEN MATCHED THEN UPDATE SET {assignment}"
+    assert re.search(words, tblctl("sql", merge, "--table", f"t={loads.table}", code=None).stderr)
+    assert tblctl.version(loads.table) == 0

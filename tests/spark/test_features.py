@@ -254,3 +254,12 @@ def test_spark_follows_a_converted_folder_through_our_maintenance(spark, loads):
     assert bag(found, ["id", "m", "part"]) == Counter(loads.rows())
     assert loads.rows() == [(1, 3, "a b"), (2, 2, "a b"), (3, 1, None), (4, 0, "c")]
     assert len({row["row_id"] for row in found}) == 4
+
+
+def test_both_engines_match_a_char_key_of_the_other(spark, loads):
+    name = f"delta.`{loads.table}`"
+    spark.sql(f"CREATE TABLE {name} (c CHAR(4), n INT) USING delta")
+    spark.sql(f"INSERT INTO {name} VALUES ('ab', 1)")
+    assert loads.merge("c,n|ab,2|x,3", "--key", "c") == {"inserted": 1, "updated": 1}
+    assert query(spark, f"SELECT c, n FROM {name} WHERE c = 'x'") == [{"c": "x   ", "n": 3}]
+    assert loads.rows("--where", "c = 'ab'") == [("ab  ", 2)]

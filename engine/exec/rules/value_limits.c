@@ -39,7 +39,7 @@ static status build(const field *f, const char *parent_path, const char **declar
                     value_limits **out, error *err)
 {
     const char *own = NULL;
-    CHECK(field_metadata_text(f, "__CHAR_VARCHAR_TYPE_STRING", mem, &own, err));
+    CHECK(field_metadata_text(f, DECLARED_TYPE_KEY, mem, &own, err));
     if (!*declared)
         declared = &own;
     value_limits *limits = ARENA_NEW(mem, value_limits, 1);

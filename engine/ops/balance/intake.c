@@ -1,4 +1,5 @@
 /* What happens to every row of either side, before any pairing. */
+#include "engine/exec/rules/char_padding.h"
 #include "engine/ops/balance/compare.h"
 
 #include "engine/ops/balance/listing.h"
@@ -50,6 +51,8 @@ static status conform_column(const balance_plan *plan, size_t column, vector *gi
                                   .context = &b};
     status rc = vector_cast(given, type, &plan->layout.fields[column].type, &options,
                             &out->columns[column], NULL, err);
+    if (rc == OK)
+        rc = char_padding_apply(&plan->layout.fields[column], &out->columns[column], err);
     if (rc == OK && planned->misfit != NO_COLUMN) {
         rc = fill_with_nulls(&b, given->length, err);
         out->columns[planned->misfit] = vector_retain(b.misfits);

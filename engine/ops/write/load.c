@@ -71,7 +71,7 @@ static status convert_column(load_batch *work, size_t column, error *err)
     cast_report losses = {0};
     CHECK(vector_cast(work->shaped.columns[shaped], &job->shape.columns.fields[shaped].type,
                       &target->type, &options, &work->rows.columns[column], &losses, err));
-    CHECK(table_rules_null_empty_partitions(job->rules, column, &work->rows.columns[column], err));
+    CHECK(table_rules_as_stored(job->rules, column, &work->rows.columns[column], err));
     if (losses.dropped_nanoseconds)
         atomic_store(&job->counts.dropped_nanoseconds, true);
     const char *null_is_wrong = job->groups[column] == GROUP_KEY        ? "the key is NULL"

@@ -140,8 +140,8 @@ status predicate_delete(write_job *job, error *err)
 typedef struct {
     write_job *job;
     const expression **values; /* for each column; NULL where it is not set */
-    bool *columns_used;
-    keyed_rows *new_keys; /* NULL unless a key column is set */
+    bool *is_set, *columns_used;
+    keyed_rows *new_keys; /* NULL unless a key may change */
 } updater;
 
 static status compile_assignment(updater *u, const expression_scope *scope, const char *text,
@@ -166,7 +166,7 @@ static status compile_assignment(updater *u, const expression_scope *scope, cons
         return FAIL(err, ERR_USAGE, "column %s is %s, which cannot hold a %s; convert it with CAST",
                     view_quote(name).text, type_name(wanted).text, type_name(given).text);
     expression_mark_columns(u->values[column], u->columns_used);
-    u->columns_used[column] = true;
+    u->is_set[column] = u->columns_used[column] = true;
     return OK;
 }
 
@@ -178,13 +178,17 @@ static status compile_assignments(updater *u, error *err)
                                     job->options->timezone, runtime_now_us(job->rt)};
     bool sets_key = false;
     CHECK_ALLOC(u->values = ARENA_NEW(&job->mem, const expression *, job->settings.stored_count));
+    CHECK_ALLOC(u->is_set = ARENA_NEW(&job->mem, bool, job->settings.stored_count));
     CHECK_ALLOC(u->columns_used = ARENA_NEW(&job->mem, bool, job->settings.stored_count));
     for (const char *const *text = job->options->set; *text; text++)
         CHECK(option_blame("--set", compile_assignment(u, &scope, *text, err), err));
     for (size_t i = 0; i < key.count; i++) {
-        sets_key |= u->values[key.indexes[i]] != NULL;
+        sets_key |= u->values[key.indexes[i]] != NULL ||
+                    table_rules_is_generated(job->rules, key.indexes[i]);
         u->columns_used[key.indexes[i]] = true;
     }
+    if (sets_key)
+        table_rules_mark_columns(job->rules, u->columns_used);
     return sets_key ? keyed_rows_new(job->rt, key, &u->new_keys, err) : OK;
 }
 
@@ -210,20 +214,32 @@ done:
     return rc;
 }
 
+/* The columns that were read, as the table will store them: its rules may change a key too. */
+static status preview_rows(const updater *u, const batch *before, const batch *after, batch *out,
+                           error *err)
+{
+    const size_t count = u->job->settings.stored_count;
+    CHECK(batch_init(out, count, before->rows, err));
+    for (size_t i = 0; i < count; i++)
+        if (u->columns_used[i])
+            out->columns[i] = vector_retain((u->is_set[i] ? after : before)->columns[i]);
+    return table_rules_apply_to_updates(u->job->rules, out, u->is_set, err);
+}
+
 static status collect_new_keys(const updater *u, const batch *before, const batch *after,
                                error *err)
 {
     const write_job *job = u->job;
-    batch keys = {0};
+    batch stored = {0}, keys = {0};
     status rc = OK;
+    TRY(preview_rows(u, before, after, &stored, err));
     TRY(batch_init(&keys, job_width(job), before->rows, err));
     for (size_t i = 0; i < job->settings.key.count; i++) {
         const size_t column = job->settings.key.indexes[i];
-        const vector *assigned = after->columns[column];
-        keys.columns[column] =
-            vector_retain(assigned ? after->columns[column] : before->columns[column]);
-        for (size_t row = 0; assigned && assigned->validity && row < before->rows; row++)
-            if (vector_is_null(assigned, row))
+        const vector *values = keys.columns[column] = vector_retain(stored.columns[column]);
+        const bool is_new = values != before->columns[column] || u->is_set[column];
+        for (size_t row = 0; is_new && values->validity && row < before->rows; row++)
+            if (vector_is_null(values, row))
                 TRY(FAIL(err, ERR_DATA,
                          "the update would make key column %s NULL in the row with key %s",
                          view_quote(view_of(job->table->columns.fields[column].name)).text,
@@ -231,6 +247,7 @@ static status collect_new_keys(const updater *u, const batch *before, const batc
     }
     TRY(keyed_rows_add(u->new_keys, &keys, NULL, keys.rows, 0, err));
 done:
+    batch_release(&stored);
     batch_release(&keys);
     return rc;
 }

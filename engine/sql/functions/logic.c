@@ -63,6 +63,20 @@ static status unify_comparands(binder *b, const expression **operands)
     return OK;
 }
 
+/* As in Spark, a CHAR(n) meets a literal or another CHAR without regard to padding. Both sides are
+ * trimmed, not padded, because some engines store such values short. */
+static status ignore_padding(binder *b, const expression **operands, size_t count)
+{
+    bool applies = operands[0]->char_length > 0;
+    for (size_t i = 1; i < count; i++)
+        applies &= operands[i]->char_length ||
+                   (operands[i]->kind == EXPR_LITERAL &&
+                    (operands[i]->type.kind == TYPE_STRING || operands[i]->literal.is_null));
+    for (size_t i = 0; applies && i < count; i++)
+        CHECK(BIND_CALL(b, "rtrim", &operands[i], operands[i]));
+    return OK;
+}
+
 static status bind_comparison(binder *b, call_site *site, const expression **out)
 {
     const expression **operands = site->arguments;
@@ -75,6 +89,7 @@ static status bind_comparison(binder *b, call_site *site, const expression **out
         operands[1] = literal;
         model.orders = orders_mirrored(model.orders);
     }
+    CHECK(ignore_padding(b, operands, 2));
     CHECK(narrow_literal(b, &operands[0]->type, &operands[1]));
     CHECK(unify_comparands(b, operands));
     const bool needs_order = !(model.orders & ORDER_LESS) != !(model.orders & ORDER_GREATER);
@@ -95,6 +110,7 @@ static status bind_in(binder *b, call_site *site, const expression **out)
 {
     const expression **items = site->arguments;
     data_type type = items[0]->type;
+    CHECK(ignore_padding(b, items, site->count));
     for (size_t i = 1; i < site->count; i++)
         CHECK(narrow_literal(b, &type, &items[i]));
     CHECK(bind_unify(b, items, site->count, 1, &type));
