@@ -184,3 +184,9 @@ def test_a_new_key_is_checked_in_the_form_that_is_stored(
     merge = f"MERGE INTO t USING (SELECT 2 m) s ON n = m WHEN MATCHED THEN UPDATE SET {assignment}"
     assert re.search(words, tblctl("sql", merge, "--table", f"t={loads.table}", code=None).stderr)
     assert tblctl.version(loads.table) == 0
+
+
+def test_a_merge_cannot_move_a_generated_key(loads):
+    loads.merge("k,n|1,1|2,2", "--key", "k", "--schema", "k BIGINT GENERATED ALWAYS AS (n % 10)")
+    assert "generated column 'k'" in loads.refused(3, "merge", "k,n|2,11")
+    assert loads.merge("k,n|2,12") == {"updated": 1}

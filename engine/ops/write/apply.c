@@ -109,6 +109,10 @@ static status assign_columns(const applier *a, const batch *before, const row_ed
 {
     for (size_t i = 0; i < a->job->settings.stored_count; i++) {
         const unsigned group = edited_group(a->job, i);
+        /* Assigned its own value, a generated key is checked instead of being computed anew. */
+        if (!(found->in_some & group) && column_list_has(a->job->settings.key, i) &&
+            table_rules_is_generated(a->job->rules, i))
+            after->columns[i] = vector_retain(before->columns[i]);
         if (!(found->in_some & group))
             continue;
         if (found->in_all & group)
