@@ -243,12 +243,13 @@ void notify_outcome(notifier *n, status rc, const report *outcome, const error *
     int64_t rejected = 0;
     if (is_whole && report_json_find(about.result, "rejected", &rejected) && rejected > 0)
         send_event(n, EVENT_REJECTED, &about);
-    int64_t files_failed = 0;
+    int64_t failed = 0;
     if (outcome->check_failed)
         about.reason = "the check failed";
-    else if (is_whole && report_json_find(about.result, "files_failed", &files_failed) &&
-             files_failed > 0)
+    else if (is_whole && report_json_find(about.result, "files_failed", &failed) && failed > 0)
         about.reason = "some files could not be loaded";
+    else if (is_whole && report_json_find(about.result, "events_failed", &failed) && failed > 0)
+        about.reason = "some events could not be applied";
     send_event(n, about.reason ? EVENT_FAILED : EVENT_SUCCEEDED, &about);
     buffer_release(&json);
 }

@@ -538,6 +538,28 @@ TBL_API tbl_status tbl_ingest(tbl_context *context, const char *table, const cha
 TBL_API tbl_status tbl_ingest_status(tbl_context *context, const char *table, tbl_rows **out,
                                      tbl_error *error);
 
+/* ---- Events: inserts and updates of datasets ---- */
+
+typedef struct tbl_apply_options {
+    size_t struct_size;
+    const char *source;      /* for events that name none: "in/{dataset}.csv" */
+    const char *source_root; /* the folder that the sources which events name must lie in */
+    const char *unmatched;   /* error (the default) or skip */
+    bool create;             /* an insert creates a missing table */
+    bool keep_going;         /* an event that is refused gives a warning, not an error */
+    /* Called on the caller's thread as each event ends, with one JSON object that describes it. */
+    void *listener;
+    void (*on_event)(void *listener, const char *json);
+} tbl_apply_options;
+
+/* `target` is a table, a folder of tables or an odbc: connection. `events` ends with NULL; each is
+ * a file, a folder, "-" for standard input, or JSON. Each event is one transaction, so those before
+ * a failure stay applied. The result sums those of a write, and adds events_applied,
+ * events_skipped, events_failed and unmatched. */
+TBL_API tbl_status tbl_apply(tbl_context *context, const char *target, const char *const *events,
+                             const tbl_apply_options *options, const tbl_source_options *source,
+                             const tbl_write_options *write, tbl_result **out, tbl_error *error);
+
 #ifdef __cplusplus
 }
 #endif

@@ -54,6 +54,8 @@ typedef struct state_writer state_writer;
 typedef enum {
     STATE_APPEND,  /* after the set's rows; small segments are folded in, so that they stay few */
     STATE_REPLACE, /* instead of them */
+    /* Appends too, for a row or so in every commit: it rewrites less and keeps more segments. */
+    STATE_APPEND_OFTEN,
 } state_write_mode;
 
 MUST_CHECK status state_writer_new(transaction *txn, const char *name, const schema *columns,

@@ -11,6 +11,7 @@ enum {
     /* An append rewrites the newest segments while they are this small, or not much larger than
      * what follows them. A set of N rows therefore has about log N segments. */
     FOLDED_ROWS = 4096,
+    OFTEN_FOLDED_ROWS = 64,
     FOLD_RATIO = 2,
 };
 
@@ -184,12 +185,13 @@ static status begin_appending(state_writer *w, error *err)
 {
     state_manifest *manifest = &w->manifest;
     CHECK(load_manifest(transaction_snapshot(w->txn), w->counter, manifest, err));
+    const int64_t small_rows = w->mode == STATE_APPEND ? FOLDED_ROWS : OFTEN_FOLDED_ROWS;
     size_t kept = manifest->count;
     int64_t rows = 0;
     while (kept > 0) {
         const int64_t older = manifest->segments[kept - 1].rows;
         const bool folds =
-            older < FOLDED_ROWS || older <= FOLD_RATIO * rows ||
+            older < small_rows || older <= FOLD_RATIO * rows ||
             (rows == 0 && kept > 1 && manifest->segments[kept - 2].rows <= FOLD_RATIO * older);
         if (!folds)
             break;
@@ -209,15 +211,15 @@ status state_writer_add(state_writer *writer, const batch *rows, error *err)
     if (rows->rows == 0 || transaction_is_dry_run(writer->txn))
         return OK;
     if (!writer->file)
-        CHECK(writer->mode == STATE_APPEND ? begin_appending(writer, err)
-                                           : begin_segment(writer, err));
+        CHECK(writer->mode != STATE_REPLACE ? begin_appending(writer, err)
+                                            : begin_segment(writer, err));
     return write_rows(writer, rows, err);
 }
 
 status state_writer_finish(state_writer *writer, error *err)
 {
     if (!writer->file)
-        return writer->mode == STATE_APPEND
+        return writer->mode != STATE_REPLACE
                    ? OK
                    : state_clear(writer->txn, writer->counter + strlen(STATE_SET_PREFIX), err);
     const int64_t id = (int64_t)(runtime_random(transaction_runtime(writer->txn)) >> 1);

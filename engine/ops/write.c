@@ -247,6 +247,28 @@ status write_attempt(write_session *session, transaction *txn, write_counts *cou
     return rc;
 }
 
+uint64_t write_session_take_passed_over(write_session *session)
+{
+    const uint64_t rows = session->passed_over;
+    session->passed_over = 0;
+    return rows;
+}
+
+void write_result_add(write_result *total, const write_result *one)
+{
+    const write_counts a = total->counts, b = one->counts;
+    total->counts = (write_counts){a.source_rows + b.source_rows, a.inserted + b.inserted,
+                                   a.updated + b.updated,         a.deleted + b.deleted,
+                                   a.unchanged + b.unchanged,     a.rejected + b.rejected,
+                                   a.duplicates + b.duplicates,   a.filtered + b.filtered};
+    total->outcome.version = one->outcome.version;
+    total->outcome.committed |= one->outcome.committed;
+    total->outcome.skipped |= one->outcome.skipped;
+    total->outcome.files_added += one->outcome.files_added;
+    total->outcome.files_removed += one->outcome.files_removed;
+    total->outcome.bytes_written += one->outcome.bytes_written;
+}
+
 void write_session_warn(const write_session *session)
 {
     const bool updates_only = session->request->options->update_only;

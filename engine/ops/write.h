@@ -33,6 +33,10 @@ typedef struct {
     const char *missing_column_remedy;
     /* Optional: a column that says where a row came from, and so starts no SCD2 version. */
     const char *origin_column;
+    /* Source columns outside --columns, the key and the sequence are left out, as by --except. */
+    bool ignores_unlisted_columns;
+    /* When set, a row that --update-only or --insert-only would pass over is refused with this. */
+    const char *passed_over_remedy;
     /* An append passes over each row that the table already holds, as `unchanged`. */
     bool skip_known_rows;
     /* Of a key's rows in different files, the later file's counts. Not with a sequence or SCD2. */
@@ -48,6 +52,9 @@ typedef struct {
     bool is_unbalanced; /* with ERR_DATA: --balance is what refused it */
 } write_result;
 
+/* Sums the writes of a command that makes several. The version is that of the last. */
+void write_result_add(write_result *total, const write_result *one);
+
 /* Makes at most one commit. */
 MUST_CHECK status write_run(runtime *rt, struct store *st, const write_request *request,
                             write_result *out, error *err);
@@ -62,6 +69,8 @@ void write_session_free(write_session *session);
 transaction_options write_transaction_options(const write_session *session);
 MUST_CHECK status write_attempt(write_session *session, transaction *txn, write_counts *counts,
                                 error *err);
+/* The rows that the last attempt passed over, for a caller that warns of them itself. */
+uint64_t write_session_take_passed_over(write_session *session);
 /* Gives the last attempt's warnings, once the loop has ended well. */
 void write_session_warn(const write_session *session);
 

@@ -39,7 +39,10 @@ void write_report(report *r, const char *table, const write_result *result, bool
     report_boolean(r, "skipped", outcome->skipped);
     report_seconds(r, "seconds", duration_us);
 
-    if (outcome->skipped)
+    if (!table)
+        report_line(r, "%s%s (%s)", dry_run ? "dry run, nothing committed: " : "", summary,
+                    pretty_duration(duration_us).text);
+    else if (outcome->skipped)
         report_line(r, "%s stays at version %" PRId64 ": this --txn has already been committed",
                     table, outcome->version);
     else if (result->is_unbalanced)

@@ -6,6 +6,7 @@
 #include "engine/ops/write.h"
 
 /* Adds the members that --json promises for a write, and one line for people. */
+/* `table` is NULL when there is no one table with a version to name. */
 void write_report(report *r, const char *table, const write_result *result, bool dry_run,
                   int64_t duration_us);
 /* The same members, but for `seconds`, for maintenance that makes no version. */

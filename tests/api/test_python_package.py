@@ -108,6 +108,17 @@ def test_every_function_of_the_header_is_offered():
     assert {name for name in declared if f"lib.{name}" not in package} == set()
 
 
+def test_applies_events_given_as_dicts_or_files(table, write_file):
+    insert = {"eventType": "insert", "eventId": 1, "source": write_file("1.csv", "id,n\n1,1\n")}
+    write_file("2.csv", "id,n\n1,2\n")
+    update = write_file("update.json", '{"eventType": "update", "source": "2.csv"}')
+    assert tbl.apply(table, insert, create=True, key="id").inserted == 1
+    assert tbl.apply(table, [insert, update]).events_skipped == 1
+    with pytest.raises(tbl.DataError, match="eventType"):
+        tbl.apply(table, {})
+    assert delta_rows(table) == [{"id": 1, "n": 2}]
+
+
 def test_checks_changes_and_maintenance(table, write_file, tmp_path):
     landed = write_file("landing/a.csv", "id,city\n1,Oslo\n2,\n")
     assert [column["name"] for column in tbl.describe_source(landed).columns] == ["id", "city"]

@@ -24,6 +24,7 @@
     X(restore_command) \
     X(checkpoint_command) \
     X(ingest_command) \
+    X(apply_command) \
     X(alter_command) \
     X(convert_command) \
     X(verify_command) \

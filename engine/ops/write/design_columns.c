@@ -33,7 +33,7 @@ static status check_present(const write_job *job, size_t column, column_list lis
     const quoted name = view_quote(view_of(settings->columns.fields[column].name));
     const char *need = column_list_has(settings->key, column)        ? "is part of the key"
                        : column_list_has(settings->sequence, column) ? "is part of the sequence"
-                       : column_list_has(listed, column)             ? "--columns lists"
+                       : column_list_has(listed, column)             ? "is listed to be written"
                                                                      : NULL;
     if (need)
         return FAIL(err, ERR_DATA,

@@ -6,6 +6,7 @@
 #include "engine/ops/write/insert.h"
 #include "engine/ops/write/load.h"
 #include "engine/ops/write/options.h"
+#include "engine/ops/write/origins.h"
 #include "engine/ops/write/scd2_rule.h"
 #include "engine/ops/write/sequence_state.h"
 #include "engine/ops/write/sift.h"
@@ -65,6 +66,16 @@ done:
     return rc;
 }
 
+static status refuse_passed_over(const key_match *match, row_ref leader, error *err)
+{
+    const write_job *job = match->job;
+    const batch *rows = &match->rows[SIDE_SOURCE];
+    error_set(err, ERR_DATA, "key %s is %s the table; %s", job_describe_key(job, rows, leader).text,
+              job->options->update_only ? "not in" : "already in",
+              job->request->passed_over_remedy);
+    return origins_blame(job, rows, leader, err);
+}
+
 static status plan_chunk(void *context, size_t chunk, unsigned worker, error *err)
 {
     (void)worker;
@@ -82,6 +93,8 @@ static status plan_chunk(void *context, size_t chunk, unsigned worker, error *er
         else
             TRY(job->settings.is_scd2 ? scd2_plan_key(&p, &line, row, err)
                                       : upsert_plan_key(&p, row, err));
+        if (p.passed_over && job->request->passed_over_remedy)
+            TRY(refuse_passed_over(all->match, row, err));
     }
     for (plan_list list = 0; list < PLAN_LIST_COUNT; list++)
         TRY(keep_list(all, &p, list, chunk, err));

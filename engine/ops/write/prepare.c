@@ -7,6 +7,7 @@
 #include "engine/runtime/time_zone_file.h"
 #include "engine/sql/ddl.h"
 #include "engine/store/store.h"
+#include "format/base/utf8.h"
 
 status prepare_settings(write_job *job, error *err)
 {
@@ -136,6 +137,33 @@ static void forget_history(table_settings *settings)
                                  .stored_count = settings->stored_count};
 }
 
+static bool names_include(const char *names, view wanted)
+{
+    for (view rest = view_of(names), name; column_list_next_name(&rest, &name);)
+        if (utf8_equal_fold(name, wanted))
+            return true;
+    return false;
+}
+
+static status except_unlisted_columns(write_job *job, error *err)
+{
+    source_shape *shape = &job->shape;
+    size_t *excepted = ARENA_NEW(&job->mem, size_t, shape->columns.count), count = 0;
+    CHECK_ALLOC(excepted);
+    for (size_t i = 0; i < shape->columns.count; i++) {
+        const view name = view_of(shape->columns.fields[i].name);
+        const size_t column = schema_find(&job->settings.columns, name);
+        const bool is_wanted = names_include(job->options->columns, name) ||
+                               names_include(job->options->key, name) ||
+                               column_list_has(job->settings.key, column) ||
+                               column_list_has(job->settings.sequence, column);
+        if (!is_wanted || column_list_has(shape->excepted, i))
+            excepted[count++] = i;
+    }
+    shape->excepted = (column_list){excepted, count};
+    return OK;
+}
+
 status prepare_table(write_job *job, error *err)
 {
     const tbl_write_options *options = job->options;
@@ -144,6 +172,8 @@ status prepare_table(write_job *job, error *err)
     if (job->source)
         CHECK(shape_compile(job->rt, &job->source->columns, options, &job->masks, &job->mem,
                             &job->shape, err));
+    if (options->columns && job->request->ignores_unlisted_columns)
+        CHECK(except_unlisted_columns(job, err));
     CHECK(define_table(job, err));
     CHECK(check_roles_differ(&job->settings, err));
     for (size_t i = 0; i < job->masks.count; i++)

@@ -10,6 +10,7 @@ from tblctl._library import lib as _lib
 from tblctl.commands import (
     alter,
     append,
+    apply,
     balance,
     balance_drift,
     balance_log,
@@ -63,6 +64,7 @@ __all__ = [
     "UsageError",
     "alter",
     "append",
+    "apply",
     "balance",
     "balance_drift",
     "balance_log",

@@ -1,14 +1,18 @@
 """A function for each command. `tblctl COMMAND --help` explains its keywords."""
 
-from collections.abc import Mapping
+import json
+import os
+from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 from tblctl import options
 from tblctl._call import Call, Source
 from tblctl._library import Handle, lib
-from tblctl._structs import Location, encode
+from tblctl._structs import Location, encode, text_array
 from tblctl.errors import CheckFailed
 from tblctl.results import Result, Rows, read_result, run_call
+
+Event = Location | Mapping[str, Any]
 
 
 def _report(function: Any, table: Location, struct: type, keywords: Mapping[str, Any]) -> Result:
@@ -190,6 +194,21 @@ def ingest(table: Location, folder: Location, **keywords: Unpack[options.IngestO
 def ingest_status(table: Location, **keywords: Unpack[options.Context]) -> Rows:
     """The ledger of ingested files."""
     return Call(keywords).rows(lib.tbl_ingest_status, encode(table))
+
+
+def apply(
+    target: Location, events: Event | Iterable[Event], **keywords: Unpack[options.ApplyOptions]
+) -> Result:
+    """Applies events, each a mapping or the path of a file or folder of them, in their order."""
+    structs = options.Apply, options.SourceFormat, options.Write
+    call = Call(keywords, *structs)
+    given = [events] if isinstance(events, str | os.PathLike | Mapping) else events
+    texts = [
+        encode(json.dumps(dict(event), default=os.fspath) if isinstance(event, Mapping) else event)
+        for event in given
+    ]
+    arguments = encode(target), text_array(texts), *map(call.options, structs)
+    return call.result(lib.tbl_apply, *arguments)
 
 
 def run(job: Location, *, check: bool = True, **keywords: Unpack[options.RunOptions]) -> Result:

@@ -253,6 +253,16 @@ class Ingest(TypedDict, total=False):
     queue: Text
 
 
+class Apply(TypedDict, total=False):
+    """tbl_apply_options"""
+
+    source: Text
+    source_root: Text
+    unmatched: Text
+    create: bool
+    keep_going: bool
+
+
 # What each function takes.
 
 
@@ -309,6 +319,10 @@ class RunOptions(Context, Run, total=False):
 
 
 class IngestOptions(Context, Write, SourceFormat, Ingest, total=False):
+    pass
+
+
+class ApplyOptions(Context, Write, SourceFormat, Apply, total=False):
     pass
 
 
