@@ -2,15 +2,7 @@
 #ifndef ENGINE_DATABASE_CATALOG_H
 #define ENGINE_DATABASE_CATALOG_H
 
-#include "engine/database/connection.h"
-#include "format/column/type.h"
-
-typedef struct {
-    const char *declared_type; /* in the database's own words */
-    size_t characters_max;     /* of a string; 0 when it has no such limit */
-    unsigned second_digits;    /* of a timestamp: how many it keeps after the point, up to 6 */
-    bool is_computed;          /* it cannot be written to */
-} database_column;
+#include "engine/database/types.h"
 
 typedef struct {
     const char *name;     /* as it was given, for messages */
@@ -29,7 +21,8 @@ typedef struct {
  * it cannot roll back, as in MyISAM. *out lives in `mem`. */
 MUST_CHECK status database_find_table(database *db, const char *name, arena *mem,
                                       database_table *out, error *err);
-/* Call it outside a transaction. `key`, which may be empty, becomes the primary key. */
+/* Call it outside a transaction. `key`, which may be empty, becomes the primary key. Progress that
+ * was recorded for an earlier table of this name is forgotten. */
 MUST_CHECK status database_create_table(database *db, const char *name, const schema *columns,
                                         column_list key, error *err);
 /* Whether these columns include all those of a unique key. */

@@ -30,6 +30,8 @@ database_dialect database_dialect_of(const database *db);
 void database_quote(const database *db, view name, buffer *sql);
 /* Runs a statement that has no parameters and gives no rows. */
 MUST_CHECK status database_execute(database *db, const char *sql, error *err);
+/* Whether the last ERR_DATA was for a value that a unique key already holds. */
+bool database_met_duplicate(const database *db);
 
 /* Runs `work` in one transaction, and commits if it returns OK. STOP rolls back and gives OK, as a
  * dry run needs. After ERR_CONFLICT it rolls back, waits and runs `work` again, for up to

@@ -18,7 +18,13 @@ typedef struct {
     /* Finds the rows; for an insert it only names them in messages, and may be empty. A NULL in it
      * matches nothing. */
     column_list key;
+    /* For database_count_matches: text must be the same, whatever the column's collation says. */
+    bool matches_exactly;
 } database_rows;
+
+/* Only finds out whether the listed columns would convert. It needs no transaction. */
+MUST_CHECK status database_check_rows(const database *db, const database_rows *given,
+                                      column_list columns, error *err);
 
 /* The columns that are not listed take their defaults. */
 MUST_CHECK status database_insert(database *db, const database_rows *given, column_list columns,

@@ -20,5 +20,7 @@ MUST_CHECK status database_progress_read(database *db, progress_entry entry, are
  * a transaction: a rival then waits, and gets ERR_CONFLICT if this one commits. */
 MUST_CHECK status database_progress_write(database *db, progress_entry entry, const char *expected,
                                           const char *state, error *err);
+/* Removes every entry of a table. */
+MUST_CHECK status database_progress_forget(database *db, const char *sql_name, error *err);
 
 #endif

@@ -1,0 +1,79 @@
+/* The inside of this folder: unixODBC's functions, loaded on first use, and their failures. */
+#ifndef ENGINE_DATABASE_ODBC_H
+#define ENGINE_DATABASE_ODBC_H
+
+#include "engine/database/connection.h"
+
+#include <sql.h>
+#include <sqlext.h>
+
+#define ODBC_FUNCTIONS(EACH)                                                                       \
+    EACH(AllocHandle)                                                                              \
+    EACH(FreeHandle)                                                                               \
+    EACH(SetEnvAttr)                                                                               \
+    EACH(SetConnectAttr)                                                                           \
+    EACH(SetStmtAttr)                                                                              \
+    EACH(DriverConnect)                                                                            \
+    EACH(Disconnect)                                                                               \
+    EACH(GetInfo)                                                                                  \
+    EACH(GetDiagRec)                                                                               \
+    EACH(EndTran)                                                                                  \
+    EACH(Prepare)                                                                                  \
+    EACH(Execute)                                                                                  \
+    EACH(ExecDirect)                                                                               \
+    EACH(BindParameter)                                                                            \
+    EACH(RowCount)                                                                                 \
+    EACH(NumResultCols)                                                                            \
+    EACH(DescribeCol)                                                                              \
+    EACH(ColAttribute)                                                                             \
+    EACH(BindCol)                                                                                  \
+    EACH(FetchScroll)                                                                              \
+    EACH(GetData)                                                                                  \
+    EACH(FreeStmt)
+#define ODBC_POINTER(name) __typeof__(SQL##name) *(name);
+
+typedef struct {
+    ODBC_FUNCTIONS(ODBC_POINTER)
+} odbc_functions;
+
+/* Filled by odbc_load, which is thread-safe. */
+extern odbc_functions odbc;
+MUST_CHECK status odbc_load(error *err);
+
+struct database {
+    runtime *rt;
+    arena mem;
+    database_address address;
+    SQLHENV environment;
+    SQLHDBC handle;
+    bool is_connected;
+    database_dialect dialect;
+    bool is_mariadb;
+    char quote;
+    bool has_progress_table;
+    /* Of the last failure. */
+    bool is_lost, met_duplicate;
+};
+
+/* ODBC passes small numbers in pointers. */
+static inline SQLPOINTER odbc_number(uintptr_t number)
+{
+    return (SQLPOINTER)number; // NOLINT(performance-no-int-to-ptr)
+}
+
+/* Turns what a call on the connection, or on a statement, returned into a status. */
+MUST_CHECK status odbc_check_connection(database *db, SQLRETURN returned, error *err);
+MUST_CHECK status odbc_check(database *db, SQLHSTMT statement, SQLRETURN returned, error *err);
+
+MUST_CHECK status statement_new(database *db, SQLHSTMT *out, error *err);
+/* Accepts NULL. */
+void statement_free(SQLHSTMT statement);
+/* Runs `sql` with these texts for its parameters. They must outlive the statement's use. */
+MUST_CHECK status statement_run(database *db, SQLHSTMT statement, const char *sql,
+                                const char *const *parameters, size_t count, error *err);
+MUST_CHECK status statement_row_count(database *db, SQLHSTMT statement, uint64_t *out, error *err);
+/* All three in one. `affected` may be NULL. */
+MUST_CHECK status database_run(database *db, const char *sql, const char *const *parameters,
+                               size_t count, uint64_t *affected, error *err);
+
+#endif
