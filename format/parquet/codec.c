@@ -7,6 +7,7 @@
 #define ZLIB_CONST
 #define ZSTD_STATIC_LINKING_ONLY
 #include <brotli/decode.h>
+#include <dlfcn.h>
 #include <lz4.h>
 #include <snappy-c.h>
 #include <zlib.h>
@@ -214,6 +215,25 @@ static status frame_for_zstd(view plain, buffer *out, error *err)
     return buffer_status(out, err);
 }
 
+/* Not linked, because the C++ runtime that it brings would slow every command's start. */
+static status load_snappy(codec_context *context, error *err)
+{
+    if (context->snappy_compressor)
+        return OK;
+    void *library = dlopen("libsnappy.so.1", RTLD_LAZY | RTLD_LOCAL);
+    if (!library || !(context->snappy_compressor = dlsym(library, "snappy_compress")))
+        return FAIL(err, ERR_UNSUPPORTED,
+                    "this needs libsnappy.so.1, which cannot be loaded; install libsnappy1v5");
+    return OK;
+}
+
+static size_t compress_snappy(const codec_context *context, view plain, char *out, size_t room)
+{
+    __typeof__(snappy_compress) *function;
+    memcpy(&function, &context->snappy_compressor, sizeof function);
+    return function(plain.data, plain.size, out, &room) == SNAPPY_OK ? room : 0;
+}
+
 status codec_compress(codec_context *context, codec_id codec, codec_effort effort, view plain,
                       buffer *out, error *err)
 {
@@ -223,19 +243,21 @@ status codec_compress(codec_context *context, codec_id codec, codec_effort effor
         buffer_append_view(out, plain);
         return buffer_status(out, err);
     }
+    if (codec == CODEC_SNAPPY)
+        CHECK(load_snappy(context, err));
     /* Snappy's worst case is the largest of the four. */
-    const size_t room = snappy_max_compressed_length(plain.size) + 128;
+    const size_t room = plain.size + plain.size / 6 + 160;
     CHECK_ALLOC(buffer_reserve(out, room));
     char *next = out->data + out->size;
-    size_t size = room;
+    size_t size;
     if (codec == CODEC_ZSTD)
         size = compress_zstd(context, effort, plain, next, room);
     else if (codec == CODEC_GZIP)
         size = compress_gzip(plain, next, room);
     else if (codec == CODEC_LZ4_RAW)
         size = (size_t)LZ4_compress_default(plain.data, next, (int)plain.size, (int)room);
-    else if (snappy_compress(plain.data, plain.size, next, &size) != SNAPPY_OK)
-        size = 0;
+    else
+        size = compress_snappy(context, plain, next, room);
     CHECK_ALLOC(size);
     out->size += size;
     return OK;
