@@ -22,7 +22,14 @@ status refuse_unsupported(parser *p)
                                           "WITH RECURSIVE",
                                           "GROUPING SETS",
                                           "WITH SCHEMA EVOLUTION",
-                                          "REPLACE WHERE"};
+                                          "REPLACE WHERE",
+                                          "ASOF JOIN",
+                                          "ASOF LEFT JOIN",
+                                          "POSITIONAL JOIN",
+                                          "BY NAME",
+                                          "WITHIN GROUP",
+                                          "FOR UPDATE",
+                                          "ON CONFLICT"};
     for (size_t i = 0; i < COUNT_OF(phrases); i++)
         if (parser_sees(p, phrases[i]))
             return PARSER_FAIL(p, "%s is not supported", phrases[i]);
@@ -41,6 +48,7 @@ status parse_name_list(parser *p, name_list *out)
 
 status parse_alias(parser *p, const char **alias)
 {
+    CHECK(refuse_unsupported(p));
     return parser_accept(p, "AS") || parser_sees_name(p) ? parse_name(p, "a name", alias) : OK;
 }
 
@@ -182,6 +190,10 @@ static status parse_from(parser *p, const from_syntax **out)
 
 static status parse_select(parser *p, query_syntax *select)
 {
+    if (parser_sees(p, "DISTINCT ON ("))
+        return PARSER_FAIL(p, "DISTINCT ON is not supported; use row_number()");
+    if (parser_sees(p, "TOP") && p->next[1].kind == TOKEN_NUMBER)
+        return PARSER_FAIL(p, "TOP is not supported; use LIMIT");
     select->is_distinct = !parser_accept(p, "ALL") && parser_accept(p, "DISTINCT");
     do {
         CHECK(PARSER_EXTEND(p, select->items, select->item_count));
@@ -231,6 +243,9 @@ static status parse_term(parser *p, query_syntax **out)
     if (parser_accept(p, "VALUES"))
         return parse_values(p, *out);
     if (!parser_accept(p, "(")) {
+        CHECK(refuse_unsupported(p));
+        if (parser_sees(p, "INSERT"))
+            return PARSER_FAIL(p, "WITH before INSERT is not supported; put it before the SELECT");
         CHECK(parser_expect(p, "SELECT"));
         return parse_select(p, *out);
     }

@@ -106,6 +106,8 @@ static status bind_argument(binder *b, call_kind kind, const syntax *node, const
     const expression *filter;
     if (given->count != 1 && (kind != CALL_COUNT || !given->count))
         return BIND_FAIL(b, "%s() takes one argument", node->name);
+    if (kind == CALL_COUNT && given->items[0]->kind == SYNTAX_STAR && given->items[0]->name)
+        return BIND_FAIL(b, "count(table.*) is not supported; count one of its columns, or *");
     if (given->count > 1)
         CHECK(bind_counted_row(b, given, out));
     else if (kind != CALL_COUNT || node->is_distinct || given->items[0]->kind != SYNTAX_STAR)

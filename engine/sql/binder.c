@@ -205,6 +205,27 @@ static status bind_interval_sum(binder *b, const syntax *time, const syntax *spa
     return OK;
 }
 
+static bool quotes_a_column(const binder *b, const syntax *node)
+{
+    size_t index;
+    return node->kind == SYNTAX_LITERAL && node->is_double_quoted &&
+           binder_find_column(b, NULL, node->literal.bytes.data, &index);
+}
+
+/* In "name" <> 'x', whoever learnt another SQL means the column, and would get every row. */
+static status refuse_quoted_column(binder *b, const syntax *node, const expression *bound)
+{
+    if (bound->kind != EXPR_LITERAL || bound->type.kind != TYPE_BOOLEAN)
+        return OK;
+    for (size_t i = 0; i < node->arguments.count; i++)
+        if (quotes_a_column(b, node->arguments.items[i]))
+            return BIND_FAIL(b,
+                             "double quotes make text, so this is the same for every row; put the "
+                             "column %s in back-quotes",
+                             view_quote(node->arguments.items[i]->literal.bytes).text);
+    return OK;
+}
+
 static status bind_call_syntax(binder *b, const syntax *node, const expression **out)
 {
     const syntax *const *items = node->arguments.items, *factor;
@@ -223,16 +244,15 @@ static status bind_call_syntax(binder *b, const syntax *node, const expression *
         return FAIL_NO_MEMORY(b->err);
     for (size_t i = 0; i < node->arguments.count; i++)
         CHECK(bind_expression(b, items[i], &arguments[i]));
-    return bind_call(b, node->name, arguments, node->arguments.count, out);
+    CHECK(bind_call(b, node->name, arguments, node->arguments.count, out));
+    return refuse_quoted_column(b, node, *out);
 }
 
 static status bind_syntax(binder *b, const syntax *node, const expression **out)
 {
-    size_t index;
     switch (node->kind) {
     case SYNTAX_LITERAL:
-        if (node->is_double_quoted && b->double_quotes_name_columns &&
-            binder_find_column(b, NULL, node->literal.bytes.data, &index))
+        if (b->double_quotes_name_columns && quotes_a_column(b, node))
             return bind_column(b, NULL, node->literal.bytes.data, out);
         return expression_new_literal(&node->type, node->literal, b->mem, out, b->err);
     case SYNTAX_TYPED_TEXT:
