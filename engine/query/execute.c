@@ -1,6 +1,7 @@
 #include "engine/query/execute.h"
 
 #include "engine/ops/write_report.h"
+#include "engine/query/insert.h"
 #include "engine/query/merge.h"
 #include "engine/sql/ddl.h"
 #include "engine/store/location.h"
@@ -102,41 +103,6 @@ static status explain(query *q, const plan *p, report *r)
     return OK;
 }
 
-/* Names the query's columns as the target's that they go to. */
-static status plan_inserted(query *q, const statement *s, const schema *target, const plan **out)
-{
-    const name_list *named = &s->action.columns;
-    const size_t count = named->count ? named->count : target->count;
-    CHECK(plan_query(q, s->query, out));
-    if (s->by_name)
-        return OK;
-    if ((*out)->columns.count != count)
-        return FAIL_AT(q->err, q->text, s->query->start, "%zu values are given for %zu columns",
-                       (*out)->columns.count, count);
-    binder b = query_binder(q, NULL, 0);
-    b.position = s->action.start;
-    size_t *columns;
-    projection list = {0};
-    CHECK(resolve_assigned_columns(&b, target, named, &columns));
-    CHECK(projection_add_columns(q, &list, &(*out)->columns, 0, count));
-    for (size_t i = 0; i < count; i++)
-        list.fields[i].name = target->fields[columns[i]].name;
-    return plan_project(q, &list, out);
-}
-
-static status run_insert(query *q, const statement *s, snapshot *table, tbl_write_options *options,
-                         write_result *result)
-{
-    const plan *inserted;
-    source_spec source = {0};
-    CHECK(plan_inserted(q, s, &table->table.columns, &inserted));
-    CHECK(plan_open(q, inserted, NULL, &source.ready));
-    CHECK(query_hold(q, source.ready));
-    const write_request request = {s->overwrites ? WRITE_OVERWRITE : WRITE_APPEND, options, &source,
-                                   .allow_missing_columns = true};
-    return write_run(q->rt, table->store, &request, result, q->err);
-}
-
 /* "COLUMN = EXPRESSION", or only the expression, without the table's alias. */
 static status print_for_write(query *q, const char *column, const expression *e, const char **out)
 {
@@ -199,11 +165,12 @@ static status run_write(query *q, const statement *s, const tbl_sql_options *giv
     CHECK(query_open_store(q, location, &st));
     if (s->kind == STATEMENT_MERGE) {
         CHECK(merge_run(q, s, st, &options, &result));
+    } else if (s->kind == STATEMENT_INSERT) {
+        CHECK(insert_run(q, s, st, &options, &result));
     } else {
         CHECK(query_open_table(q, location, &(snapshot_request){.detail = SNAPSHOT_WITHOUT_FILES},
                                &table));
-        CHECK((s->kind == STATEMENT_INSERT ? run_insert : run_update_or_delete)(q, s, table,
-                                                                                &options, &result));
+        CHECK(run_update_or_delete(q, s, table, &options, &result));
     }
     write_report(outcome, store_name(st), &result, options.dry_run,
                  runtime_elapsed_us(q->rt) - start_us);

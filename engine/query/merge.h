@@ -47,6 +47,10 @@ typedef struct {
     uint64_t source_rows, unmatched_edits;
 } merge;
 
+/* Without `names` there must be a value for each column, but for computed ones at the end. */
+MUST_CHECK status check_value_count(binder *b, const schema *columns, const name_list *names,
+                                    size_t count);
+
 /* Sets everything up to `joined`. */
 MUST_CHECK status merge_plan(merge *m, const statement *s);
 MUST_CHECK status merge_edit_rows(merge *m, table_edit_counts *counts);

@@ -28,6 +28,15 @@ status resolve_assigned_columns(binder *b, const schema *columns, const name_lis
     return OK;
 }
 
+status check_value_count(binder *b, const schema *columns, const name_list *names, size_t count)
+{
+    size_t needed = names->count ? names->count : columns->count;
+    while (!names->count && needed > count && field_is_computed(&columns->fields[needed - 1]))
+        needed--;
+    return needed == count ? OK
+                           : BIND_FAIL(b, "%zu values are given for %zu columns", count, needed);
+}
+
 /* A clause for rows that one side lacks cannot name that side's columns. */
 static status name_columns(merge_binding *j, const relation *target, const relation *source)
 {
@@ -100,10 +109,9 @@ static status bind_star(merge_binding *j, bound_clause *clause)
 
 static status bind_values(merge *m, const merge_clause *given, bound_clause *clause)
 {
-    const size_t count = given->columns.count ? given->columns.count : m->columns->count;
+    const size_t count = given->values.count;
     size_t *columns;
-    if (given->values.count != count)
-        return BIND_FAIL(&m->b, "%zu values are given for %zu columns", given->values.count, count);
+    CHECK(check_value_count(&m->b, m->columns, &given->columns, count));
     CHECK(resolve_assigned_columns(&m->b, m->columns, &given->columns, &columns));
     for (size_t i = 0; i < count; i++) {
         const expression *e;
@@ -250,6 +258,7 @@ status merge_plan(merge *m, const statement *s)
     relation target, source;
     CHECK(plan_table(q, transaction_snapshot(m->txn), true, &m->target));
     CHECK(relation_of(q, m->target, s->target.alias, &target));
+    CHECK(query_set_destination(q, transaction_table(m->txn)));
     CHECK(plan_from(q, &s->source, &source));
     merge_binding j = {m, m->target->columns.count,
                        m->target->columns.count + source.rows->columns.count};

@@ -1,5 +1,6 @@
 #include "engine/query/query.h"
 
+#include "engine/ops/table_settings.h"
 #include "engine/source/source.h"
 #include "engine/sql/binder.h"
 #include "engine/store/store.h"
@@ -144,13 +145,38 @@ status query_open_table(query *q, const char *location, const snapshot_request *
     return hold(q, NULL, *out);
 }
 
+status query_set_destination(query *q, const delta_table *table)
+{
+    source_hints *hints = ARENA_NEW(&q->mem, source_hints, 1);
+    field *strings = ARENA_NEW(&q->mem, field, table->columns.count);
+    QUERY_ALLOC(q, hints && strings);
+    size_t count = 0;
+    for (size_t i = 0; i < table->columns.count; i++)
+        if (table->columns.fields[i].type.kind == TYPE_STRING)
+            strings[count++] = table->columns.fields[i];
+    *hints = (source_hints){{strings, count},
+                            .are_some_types = true,
+                            .date_format = delta_table_property(table, PROPERTY_DATE_FORMAT)};
+    q->destination = hints;
+    return OK;
+}
+
+bool query_reads_latest(const query *q, const delta_table *table)
+{
+    for (const opened_location *opened = q->locations; opened; opened = opened->older)
+        if (opened->latest &&
+            view_equal(view_of(opened->latest->table.metadata.id), view_of(table->metadata.id)))
+            return true;
+    return false;
+}
+
 status query_open_files(query *q, const char *location, row_source **out)
 {
     opened_location *opened;
     CHECK(find_location(q, location, &opened));
     const source_spec spec = {&location, 1, q->source_options};
     if (!opened->files)
-        CHECK(source_open(q->rt, &spec, NULL, &opened->files, q->err));
+        CHECK(source_open(q->rt, &spec, q->destination, &opened->files, q->err));
     *out = opened->files;
     return OK;
 }

@@ -9,6 +9,7 @@
 
 typedef struct plan plan;
 typedef struct table_name table_name;
+struct source_hints;
 struct tbl_source_options;
 
 /* A name that FROM may use. */
@@ -36,6 +37,7 @@ typedef struct {
     const char *text; /* the SQL being planned, for messages */
     const char *warehouse;
     const struct tbl_source_options *source_options;
+    const struct source_hints *destination; /* or NULL */
     const table_name *names;
     bool only_names; /* FROM may use nothing else */
 
@@ -68,6 +70,12 @@ MUST_CHECK status query_find_table(query *q, const char *location, snapshot **ou
 MUST_CHECK status query_open_table(query *q, const char *location, const snapshot_request *request,
                                    snapshot **out);
 MUST_CHECK status query_open_files(query *q, const char *location, row_source **out);
+
+/* Text files that are opened from now on keep the text of this table's STRING columns as it is, and
+ * their dates are read in the order that it remembers. */
+MUST_CHECK status query_set_destination(query *q, const delta_table *table);
+/* Whether query_find_table has given that table, by whichever name. */
+bool query_reads_latest(const query *q, const delta_table *table);
 
 /* For another attempt at a commit: frees the held rows, and has tables looked up afresh. Files stay
  * open, since standard input can be read only once. Earlier plans must not be used again. */

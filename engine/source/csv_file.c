@@ -144,7 +144,7 @@ static status sniff(opening *o, error *err)
     CHECK_ALLOC(csv->wanted = ARENA_NEW(&o->file->mem, const field *, count));
     for (size_t i = 0; i < count; i++) {
         /* Without a header, the columns are the destination's first. */
-        if (!csv->layout.has_header && count <= wanted->types.count)
+        if (!csv->layout.has_header && !wanted->are_some && count <= wanted->types.count)
             csv->layout.names[i] = wanted->types.fields[i].name;
         else if (!csv->layout.has_header)
             CHECK_ALLOC(csv->layout.names[i] = arena_printf(&o->file->mem, "_c%zu", i));

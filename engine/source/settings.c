@@ -140,6 +140,7 @@ static status read_hints(const source_hints *hints, arena *mem, source_settings 
 {
     CHECK(schema_copy(&hints->types, mem, &out->wanted.types, err));
     out->wanted.may_widen = hints->may_widen;
+    out->wanted.are_some = hints->are_some_types;
     out->has_key = hints->has_key;
     out->wanted.cleans_names = out->secrets.cleans_names = hints->clean_names;
     field *secrets = ARENA_NEW(mem, field, hints->secret_count);

@@ -23,10 +23,12 @@ typedef struct {
 } source_spec;
 
 /* What the caller knows of the rows' destination. A zeroed struct says nothing. */
-typedef struct {
+typedef struct source_hints {
     /* Text columns with these names are parsed straight to these types, and a value that does not
      * fit is a bad row. Typed files keep their own types, so the caller still casts. */
     schema types;
+    /* They are not all the columns, so they cannot name those of a file without a header. */
+    bool are_some_types;
     /* A text column whose values do not all fit its wanted type gets the detected type instead. */
     bool may_widen;
     /* Names also match once the characters that Spark objects to have become underscores. */

@@ -6,6 +6,7 @@
 
 typedef struct {
     schema types;
+    bool are_some; /* not all, so their order says nothing */
     /* Names also match once the characters that Spark objects to have become underscores. */
     bool cleans_names;
     bool may_widen;

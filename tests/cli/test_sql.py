@@ -1,6 +1,7 @@
 """The sql command: its refusals, time travel, EXPLAIN, and the statements that write."""
 
 import re
+import subprocess
 
 import pytest
 
@@ -27,6 +28,17 @@ def stock(tblctl):
         ("SELECT uper('a')", "did you mean upper()"),
         ("SELECT 1\nFROM VALUES (1) WHERE", "line 2, position 22"),
         ("SELECT 1 INTERSECT SELECT 1", "INTERSECT is not supported (at position 10"),
+        ("SELECT * FROM a ASOF JOIN b USING (t)", "ASOF JOIN is not supported"),
+        ("SELECT * FROM a POSITIONAL JOIN b", "POSITIONAL JOIN is not supported"),
+        ("SELECT TOP 1 * FROM a", "use LIMIT"),
+        ("SELECT DISTINCT ON (a) * FROM a", "DISTINCT ON is not supported"),
+        ("SELECT 1 UNION ALL BY NAME SELECT 1", "BY NAME is not supported"),
+        ("WITH a AS (SELECT 1) INSERT INTO t SELECT 1", "WITH before INSERT"),
+        ("SELECT count(v.*) FROM VALUES (1) v(a)", "count(table.*)"),
+        ("SELECT max(array(map(1, 2)))", "takes no maps"),
+        ("SELECT 1 FROM VALUES ('x') v(a) WHERE \"a\" <> 'x'", "back-quotes"),
+        ("SELECT 1 FROM VALUES ('x') v(a) WHERE \"A\" IS NOT NULL", "back-quotes"),
+        ("SELECT 1 FROM VALUES ('x') v(a) WHERE \"a\" NOT IN ('x', 'y')", "back-quotes"),
         ("SELECT 1 WHERE 1 IN (SELECT 1)", "subqueries"),
         ("SELECT sum(1) OVER (ORDER BY 1)", "sum() OVER is not supported"),
         ("DROP TABLE t", "'DROP' is not supported"),
@@ -221,3 +233,51 @@ def test_warehouse_names(tblctl):
         "main.sales.orders",
     ]
     assert "--warehouse" in tblctl.fails(2, "tables")
+
+
+def test_double_quotes_make_text_beside_a_column(tblctl):
+    assert values(tblctl, "SELECT a = \"a\" FROM VALUES ('a'), ('b') v(a)") == [(True,), (False,)]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "INSERT INTO t SELECT * FROM 'in.csv'",
+        "MERGE INTO t USING 'in.csv' s ON t.code = s.code WHEN NOT MATCHED THEN INSERT *",
+        "MERGE INTO t USING 'in.csv' s ON false WHEN NOT MATCHED THEN INSERT VALUES (code, day)",
+    ],
+)
+def test_a_text_file_is_read_as_its_target_needs(tblctl, write_file, statement):
+    tblctl("append", "t", "-", "--partition-by", "month(day)", stdin="code,day\nA1,31/01/2024\n")
+    write_file("in.csv", "code,day\n1.50,01/02/2024\n")
+    tblctl("sql", statement)
+    assert values(tblctl, "SELECT * FROM t ORDER BY day") == [
+        ("A1", "2024-01-31", "2024-01-01"),
+        ("1.50", "2024-02-01", "2024-02-01"),
+    ]
+
+
+def test_insert_keeps_the_names_of_a_file_without_a_header(tblctl, stock):
+    sql = "INSERT INTO stock (id) SELECT _c0 FROM '-'"
+    tblctl("sql", sql, "--header", "no", stdin="7\n")
+    assert stock()[-1] == (7, None, None)
+    assert "--rejects" not in tblctl.fails(3, "sql", "INSERT INTO stock (id) VALUES (8.5)")
+
+
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [
+        ("INSERT OVERWRITE t SELECT n * 10 FROM t SEMI JOIN '-' ON true", [(10,), (20,)]),
+        ("INSERT INTO t SELECT max(n) + 1 FROM t SEMI JOIN '-' ON true", [(1,), (2,), (3,)]),
+    ],
+)
+def test_an_insert_that_reads_its_target_sees_a_rivals_rows(tblctl, statement, expected):
+    tblctl("append", "t", "-", stdin="n\n1\n")
+    slow = tblctl.start("sql", statement, stdin=subprocess.PIPE)
+    # More than a pipe holds, so it has opened the table by the time this returns.
+    slow.stdin.write(b"word\n" + (b"x" * 999 + b"\n") * 2000)
+    slow.stdin.flush()
+    tblctl("append", "t", "-", stdin="n\n2\n")
+    _, message = slow.communicate()
+    assert slow.returncode == 0, message
+    assert values(tblctl, "SELECT n FROM t ORDER BY n") == expected

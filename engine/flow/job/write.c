@@ -149,10 +149,10 @@ static status write_rows(job_attempt *a, const plan *rows, bool has_deletions)
     CHECK(plan_open(q, rows, NULL, &source.ready));
     CHECK(query_hold(q, source.ready));
 
-    const write_request request = {job_verb(job, a->options), &options, &source,
-                                   .missing_column_remedy =
-                                       "select it in the job's query, set it in 'add_columns', or "
-                                       "drop it with tblctl alter --drop-column"};
+    const write_request request = {
+        job_verb(job, a->options), &options, &source, .lacks_rejects = true,
+        .missing_column_remedy = "select it in the job's query, set it in 'add_columns', or "
+                                 "drop it with tblctl alter --drop-column"};
     const uint64_t rejected = a->counts.rejected;
     write_session *session;
     CHECK(write_session_new(q->rt, &request, &session, q->err));

@@ -165,6 +165,8 @@ static status refuse_bad_rows(const load_batch *work, error *err)
             continue;
         error_set(err, ERR_DATA, "%s", work->judged.reasons[row]);
         batch_place_add_context(work->place, row, err);
+        if (job->request->lacks_rejects)
+            return ERR_DATA;
         error_add_remedy(err, "%s",
                          job->rejects
                              ? "a snapshot cannot reject a row whose key is unreadable, "
