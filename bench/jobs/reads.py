@@ -64,18 +64,21 @@ def our_lookup(bench: Bench, table: Path) -> Measurement:
     return bench.tblctl("scan", table, "--where", f"OrderID = {wanted_order(bench)}")
 
 
-def our_balance(bench: Bench, table: Path) -> Measurement:
-    measured = bench.tblctl("balance", table, bench.data("snapshot.parquet"), "--json", codes=[1])
-    outcome = json.loads(measured.value)
-    measured.value = [outcome["missing"], outcome["extra"], outcome["changed"]]
-    return measured
+def balance(name: str, title: str, source: str, goal: float | None) -> Job:
+    def ours(bench: Bench, table: Path) -> Measurement:
+        measured = bench.tblctl("balance", table, bench.data(source), "--json", codes=[1])
+        outcome = json.loads(measured.value)
+        measured.value = [outcome["missing"], outcome["extra"], outcome["changed"]]
+        return measured
 
+    def rival(name: str, compare: Callable[[str, str], object]) -> Contender:
+        def run(bench: Bench, table: Path) -> Measurement:
+            return bench.call(compare, table, bench.data(source))
 
-def peer_balance(name: str, balance: Callable[[str, str], object]) -> Contender:
-    def run(bench: Bench, table: Path) -> Measurement:
-        return bench.call(balance, table, bench.data("snapshot.parquet"))
+        return Contender(name, run, returned, DELTA_ORDERS, goal)
 
-    return Contender(name, run, returned, DELTA_ORDERS, 1.5)
+    rivals = [rival("DuckDB", peers.duckdb_balance), rival("Polars", peers.polars_balance)]
+    return Job(name, title, [Contender("tblctl", ours, returned, OUR_ORDERS), *rivals])
 
 
 def after(upsert: Contender) -> Start:
@@ -98,15 +101,8 @@ def delta_feed(bench: Bench, table: Path) -> Measurement:
 
 
 JOBS = [
-    Job(
-        "balance",
-        "balance",
-        [
-            Contender("tblctl", our_balance, returned, OUR_ORDERS),
-            peer_balance("DuckDB", peers.duckdb_balance),
-            peer_balance("Polars", peers.polars_balance),
-        ],
-    ),
+    balance("balance", "balance", "snapshot.parquet", 1.5),
+    balance("balance-shuffled", "balance, shuffled", "shuffled.parquet", None),
     Job(
         "scan",
         "filtered scan, grouped",

@@ -102,6 +102,15 @@ def test_counts_agree_with_duckdb_in_any_order_and_memory(tblctl, tmp_path, orde
         assert_agrees(tblctl.json("balance", "table", "source.parquet", *options, code=1), wanted)
 
 
+@pytest.mark.parametrize("repeats", [(0, 0), (3, 0)])
+def test_a_large_shuffled_source_is_paired_range_by_range(tblctl, tmp_path, repeats):
+    db = make_sides(tmp_path, 3, 45000, repeats, "shuffled")
+    wanted = counted_by_key(db)
+    for options in [["--diff", "diff.parquet"], ["--memory", "64M", "--threads", "1"]]:
+        outcome = tblctl.json("balance", "table", "source.parquet", "--key", "id", *options, code=1)
+        assert_agrees(outcome, wanted)
+
+
 def test_multisets_agree_with_except_all(tblctl, tmp_path):
     db = make_sides(tmp_path, 1, 4000, (60, 90), "shuffled")
     missing, extra = (

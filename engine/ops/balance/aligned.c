@@ -146,11 +146,13 @@ static status pair_batch(void *context, const batch *rows, const batch_place *pl
     TRY(claim_rows(&p, err));
     TRY(compare_or_defer(c, &p, err));
     TRY(move_on(s, &p, err));
-    if (p.span_count)
+    if (p.span_count) {
         s->shared->has_paired = true;
-    else if (atomic_fetch_add(&s->shared->rows_tried, p.found_count) > TRIAL_ROWS &&
-             !s->shared->has_paired)
+    } else if (atomic_fetch_add(&s->shared->rows_tried, p.found_count) > TRIAL_ROWS &&
+               !s->shared->has_paired) {
+        *c->orders_differ = true;
         rc = STOP;
+    }
 done:
     for (size_t i = 0; i < p.span_count; i++)
         batch_release(&p.spans[i].rows);

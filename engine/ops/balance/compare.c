@@ -50,6 +50,7 @@ static status make_partitions(comparison *c, error *err)
         if (plan->columns[i].in_source != NO_COLUMN)
             row_bytes += width ? width : VARIABLE_VALUE_BYTES;
     }
+    c->row_bytes = MAX(row_bytes, 1);
     const uint64_t rows =
         MAX(c->sides[SIDE_SOURCE]->row_estimate, c->sides[SIDE_TABLE]->row_estimate);
     c->partition_bytes = MIN(MAX(budget / 12 / runtime_threads(plan->rt), 64 * KIB), 64 * MIB);
@@ -102,9 +103,12 @@ done:
 status balance_compare(const balance_plan *plan, row_source *source, row_source *table,
                        bool lists_rows, balance_findings *out, error *err)
 {
-    const comparison c = {.plan = plan, .sides = {source, table}};
+    atomic_bool orders_differ = false;
+    const comparison c = {.plan = plan, .sides = {source, table}, .orders_differ = &orders_differ};
     status rc = STOP;
     if (source && plan->key.count)
         rc = compare_with(c, comparison_pair_aligned, lists_rows, out, err);
+    if (rc == STOP && orders_differ)
+        rc = compare_with(c, comparison_pair_scattered, lists_rows, out, err);
     return rc == STOP ? compare_with(c, defer_both_sides, lists_rows, out, err) : rc;
 }

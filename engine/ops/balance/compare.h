@@ -1,7 +1,8 @@
 /* The comparison itself. Every value is compared with its counterpart: hashes only bring rows
  * together.
  *
- * Rows that both sides give in much the same order are paired as they stream past (aligned.c). All
+ * Rows that both sides give in much the same order are paired as they stream past (aligned.c), and
+ * those of a shuffled source with the part of the table that has their keys (scattered.c). All
  * the others are dealt into partitions by key, on disk if need be, and settled one partition at a
  * time (partitions.c). */
 #ifndef ENGINE_OPS_BALANCE_COMPARE_H
@@ -22,7 +23,9 @@ typedef struct {
     balance_findings *workers;
     size_t partition_count;
     size_t partition_bytes; /* of one side, that the budget comfortably allows each thread */
+    size_t row_bytes;       /* a guess */
     partitioner *unpaired[SIDE_COUNT];
+    atomic_bool *orders_differ;
 } comparison;
 
 /* Brings a batch of one side to the layout. Columns that it lacks stay NULL pointers. */
@@ -40,7 +43,10 @@ MUST_CHECK status comparison_defer(comparison *c, balance_side side, unsigned wo
 MUST_CHECK status comparison_settle(comparison *c, error *err);
 
 /* Reads both sides, and pairs or defers every row. It gives STOP, leaving `c` of no further use,
- * when a key is repeated, the table's keys do not fit in memory, or the orders are unrelated. */
+ * when a key is repeated, the table's keys do not fit in memory, or the orders are unrelated,
+ * which it notes in *orders_differ. */
 MUST_CHECK status comparison_pair_aligned(comparison *c, error *err);
+/* The same in any order. It also gives STOP when the table's units are too large. */
+MUST_CHECK status comparison_pair_scattered(comparison *c, error *err);
 
 #endif

@@ -167,6 +167,11 @@ void table_window_free(table_window *window)
     mem_free(window);
 }
 
+uint32_t table_window_unit_start(const table_window *window, size_t unit)
+{
+    return unit ? window->units[unit - 1].first + window->units[unit - 1].count : 0;
+}
+
 status table_window_find(const table_window *window, const batch *rows, uint32_t *found, error *err)
 {
     batch keys = {0};
@@ -243,7 +248,7 @@ typedef struct {
     uint32_t rows_read;
 } unit_read;
 
-static status fail_changed(error *err)
+status table_window_fail_changed(error *err)
 {
     return FAIL(err, ERR_USAGE,
                 "the table gave other rows when it was read again; --where must not be random");
@@ -255,7 +260,7 @@ static status keep_piece(void *context, const batch *rows, const batch_place *pl
     table_window *window = read->window;
     window_unit *unit = read->unit;
     if (rows->rows > unit->count - read->rows_read)
-        return fail_changed(err);
+        return table_window_fail_changed(err);
     window_piece *piece = mem_zalloc(1, sizeof *piece);
     CHECK_ALLOC(piece);
     piece->first = unit->first + read->rows_read;
@@ -286,7 +291,7 @@ static status read_once(table_window *window, size_t index, size_t room_bytes, u
         rc =
             table->read_unit(table, index, worker, window->c->plan->wanted[SIDE_TABLE], &sink, err);
         if (rc == OK && read.rows_read != unit->count)
-            rc = fail_changed(err);
+            rc = table_window_fail_changed(err);
     }
     unit->was_read = true;
     pthread_mutex_unlock(&unit->reading);

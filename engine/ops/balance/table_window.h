@@ -16,6 +16,11 @@ typedef struct table_window table_window;
 MUST_CHECK status table_window_new(comparison *c, table_window **out, error *err);
 void table_window_free(table_window *window);
 
+/* How many rows come before a unit, which may be one past the last. */
+uint32_t table_window_unit_start(const table_window *window, size_t unit);
+/* For a unit that had other rows when it was read again. */
+MUST_CHECK status table_window_fail_changed(error *err);
+
 /* The number of the row with each row's key, or NO_ROW. */
 MUST_CHECK status table_window_find(const table_window *window, const batch *rows, uint32_t *found,
                                     error *err);
