@@ -132,8 +132,8 @@ static status sniff(opening *o, error *err)
     csv_file *csv = o->csv;
     CHECK(
         name_file(o->file, csv_sniff(o->table, &o->givens, &o->file->mem, &csv->layout, err), err));
-    /* In a single column an empty line is a NULL, unless the conversion made it. */
-    if (csv->layout.dialect.column_count == 1 && !csv->is_converted)
+    /* In a single column an empty line is a NULL, unless the conversion made it or it is a key. */
+    if (csv->layout.dialect.column_count == 1 && !csv->is_converted && !o->source->settings.has_key)
         csv->layout.dialect.keeps_blank_rows = true;
     const size_t count = csv->layout.dialect.column_count;
     const wanted_columns *wanted = o->givens.wanted;
@@ -231,6 +231,25 @@ static bool has_null_rows(const opening *o)
            view_starts_with(view_slice(o->table.text, d->header.size, 1), VIEW("\n"));
 }
 
+/* A spreadsheet pads the notes below a table, so they have as many fields as its rows. */
+static status check_notes(const opening *o, error *err)
+{
+    const csv_file *csv = o->csv;
+    const csv_dialect *d = &csv->layout.dialect;
+    const bool follows_values = csv->profiles[0].seen & (SEEN_NUMBER | SEEN_DATE);
+    if (d->column_count == 1 || csv->tally.faults ||
+        (d->keeps_blank_rows &&
+         (!follows_values || csv->profiles[0].odd_values == ODD_VALUES_MANY)))
+        return OK;
+    const size_t lines = csv_count_note_lines(d, buffer_view(&o->tail));
+    if (lines == 0)
+        return OK;
+    return FAIL(err, ERR_DATA,
+                "%s: its last lines look like notes, not rows; pass --footer %zu to leave them "
+                "out, or --footer 0 to load them",
+                o->file->name, lines);
+}
+
 static status check_ending(opening *o, error *err)
 {
     const csv_file *csv = o->csv;
@@ -243,6 +262,7 @@ static status check_ending(opening *o, error *err)
                     o->file->name, csv->ending.stated_rows, rows);
     if (o->source->settings.is_footer_given)
         return OK;
+    CHECK(check_notes(o, err));
     view tail = buffer_view(&o->tail), last = line_take_last(&tail);
     while (tail.size > 0 && view_trim(last).size == 0)
         last = line_take_last(&tail);
@@ -324,6 +344,13 @@ static status report(opening *o, error *err)
         runtime_warn(o->source->rt,
                      "%s: passed over %" PRIu64 " row(s) of empty fields (--null '' loads them)",
                      file->name, csv->tally.separator_rows);
+    view tail = buffer_view(&o->tail);
+    if (d->column_count == 1 && d->keeps_blank_rows && !d->null_text.data &&
+        !o->source->settings.is_footer_given && csv->chunks.rows && !line_take_last(&tail).size)
+        runtime_warn(o->source->rt,
+                     "%s: the blank lines that end its only column are NULLs (--footer N leaves "
+                     "them out)",
+                     file->name);
     if (csv->layout.has_ruler && !csv->ending.states_rows)
         runtime_warn(o->source->rt, "%s: passed over the row of dashes below the header",
                      file->name);

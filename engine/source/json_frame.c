@@ -2,6 +2,8 @@
  * API wraps in an object. */
 #include "engine/source/json_file.h"
 
+#include "format/column/value_text.h"
+
 #include <inttypes.h>
 
 #define HEAD_BYTES (256 * KIB)
@@ -53,6 +55,12 @@ static bool is_wrapper_key(view key)
     return false;
 }
 
+static bool opens_with(view text, const char *bracket, const char *first)
+{
+    return view_starts_with(text, view_of(bracket)) &&
+           view_starts_with(view_trim(rest_of(text, 1)), view_of(first));
+}
+
 /* A document of one object is a row, unless it is an envelope around its only array of objects. */
 static bool unwrap(framer *f, view document)
 {
@@ -67,16 +75,22 @@ static bool unwrap(framer *f, view document)
         const quoted member = view_quote(key);
         const bool is_wanted = wanted_columns_find(wanted, key), is_usual = is_wrapper_key(key);
         const view text = json_pass_value(s);
-        if (is_wanted || !view_starts_with(text, VIEW("[")) ||
-            !view_starts_with(view_trim(rest_of(text, 1)), VIEW("{")))
+        if (is_wanted || !opens_with(text, "[", "{"))
             continue;
         arrays++;
         array = text;
         name = member;
         is_telling = is_usual;
     }
-    if (s->problem || !json_at_end(s) || arrays != 1 || (members > 1 && !is_telling))
+    if (s->problem || !json_at_end(s) || arrays != 1)
         return false;
+    if (members > 1 && !is_telling) {
+        runtime_warn(f->source->rt,
+                     "%s: the whole document is one row; if the rows are those in %s, take that "
+                     "array out first, as jq does",
+                     f->json->file->name, name.text);
+        return false;
+    }
     runtime_warn(f->source->rt,
                  "%s: took the rows from the array %s (--source-format jsonl loads the whole "
                  "document as one row)",
@@ -85,6 +99,31 @@ static bool unwrap(framer *f, view document)
     f->json->end = (uint64_t)(array.data - f->head.data) + array.size - 1;
     start_at(f, array.data + 1);
     return true;
+}
+
+/* By default pandas writes an object for each column, keyed by row number; "index" is the other
+ * way round. "split", like many APIs, has the names in one array and the rows as arrays in another.
+ */
+static bool is_whole_table(framer *f, view document)
+{
+    json_scanner *s = &f->scanner;
+    size_t members = 0, numbered = 0;
+    bool has_names = false, has_rows = false;
+    view key;
+    json_start(s, document);
+    for (json_enter_object(s); json_next_key(s, &key); members++) {
+        const field *wanted = wanted_columns_find(&f->source->settings.wanted, key);
+        const bool is_usual = is_wrapper_key(key), is_names = view_equal_fold(key, VIEW("columns"));
+        int64_t number;
+        const bool is_number = parse_int64(key, &number) == PARSE_OK && number == (int64_t)members;
+        const view text = json_pass_value(s);
+        if (wanted && kind_is_nested(wanted->type.kind))
+            return false;
+        numbered += opens_with(text, "{", is_number ? "\"" : "\"0\"");
+        has_names |= is_names && opens_with(text, "[", "\"");
+        has_rows |= is_usual && opens_with(text, "[", "[");
+    }
+    return !s->problem && ((members > 0 && numbered == members) || (has_names && has_rows));
 }
 
 static status frame_array(framer *f, const char *bracket, error *err)
@@ -133,6 +172,12 @@ static status frame(framer *f, size_t head_bytes, error *err)
                                 source_name_has_extension(file->name, ".ndjson");
     if (may_be_one_value && !is_named_lines && unwrap(f, text))
         return OK;
+    if (may_be_one_value && !is_named_lines && is_whole_table(f, text))
+        return FAIL(
+            err, ERR_DATA,
+            "%s holds a table, but not as an object for each row; write it so, as pandas "
+            "does with orient='records', or pass --source-format jsonl to load it as one row",
+            file->name);
     json->layout = has_lines(f, text) ? JSON_ON_LINES : JSON_IN_SEQUENCE;
     return OK;
 }

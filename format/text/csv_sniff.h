@@ -45,5 +45,7 @@ MUST_CHECK status csv_sniff(text_stretch head, const csv_givens *givens, arena *
  */
 MUST_CHECK status csv_is_total_row(const csv_dialect *dialect, text_stretch head, view last_line,
                                    bool *out, error *err);
+/* How many lines at the end of `tail` are notes that a blank row sets apart, with that row. */
+size_t csv_count_note_lines(const csv_dialect *dialect, view tail);
 
 #endif

@@ -1,11 +1,12 @@
-/* Recognises the row of totals that a report has below its data. */
+/* Recognises the row of totals, or the notes, that a report has below its data. */
 #include "format/text/csv_sniff.h"
 #include "format/text/text_profile.h"
 
 #include <math.h>
 
 enum {
-    SUMMED_COLUMNS = 64
+    SUMMED_COLUMNS = 64,
+    NOTE_LINES_MAX = 20,
 };
 
 typedef struct {
@@ -114,4 +115,35 @@ status csv_is_total_row(const csv_dialect *dialect, text_stretch head, view last
 done:
     csv_release(&scanner);
     return rc;
+}
+
+static view without_padding(view line, char delimiter)
+{
+    while (line.size && (line.data[line.size - 1] == delimiter || line.data[line.size - 1] == ' '))
+        line.size--;
+    return line;
+}
+
+/* Words in the first field, and nothing in the others. */
+static bool is_note(view line, const csv_dialect *d)
+{
+    const bool is_quoted =
+        line.size > 1 && line.data[0] == d->quote && line.data[line.size - 1] == d->quote;
+    const view words = is_quoted ? view_slice(line, 1, line.size - 2) : line;
+    return memchr(words.data, ' ', words.size) && text_class_of(words) == SEEN_TEXT &&
+           !memchr(words.data, is_quoted ? d->quote : d->delimiter, words.size);
+}
+
+size_t csv_count_note_lines(const csv_dialect *dialect, view tail)
+{
+    size_t notes = 0, found = 0;
+    for (size_t lines = 0; tail.size > 0 && lines < NOTE_LINES_MAX; lines++) {
+        const view line = without_padding(line_take_last(&tail), dialect->delimiter);
+        if (line.size == 0 && notes > 0)
+            found = lines + 1;
+        else if (line.size > 0 && !is_note(line, dialect))
+            break;
+        notes += line.size > 0;
+    }
+    return found;
 }

@@ -83,6 +83,8 @@ AMBIGUOUS = [
     ("People\nname;city\nann;Rome\n", "--skip", "1", [["ann", "Rome"]]),
     ("a\tb\n1\tx\\ny\n", "--escape", "backslash", [[1, "x\ny"]]),
     ("a,n\nx,1\ny,2\nTotal,3\n", "--footer", "1", [["x", 1], ["y", 2]]),
+    ("a,b\r\nx,1\r\n,\r\nSource: our books,\r\n", "--footer", "2", [["x", 1]]),
+    ('a,b\n1,x\n,\n"Made by us, today",\nPage 1,\n', "--footer", "3", [[1, "x"]]),
     ('a,b\n1,"x\n', "--quote", "none", [[1, '"x']]),
     ("a,b\n1,привет мир\n".encode("cp1251"), "--encoding", "cp1251", [[1, "привет мир"]]),
 ]
@@ -228,6 +230,18 @@ def test_an_empty_line_in_a_single_column_is_null(load):
     assert load("name\nann; bob\n\ncy\n") == [["ann; bob"], [None], ["cy"]]
 
 
+def test_blank_lines_that_end_a_single_column(tblctl, load):
+    assert load("id\n1\n\n2\n\n", "--key", "id") == [[1], [2]]
+    assert "--footer" in tblctl("append", "other", "-", stdin="id\n1\n\n").stderr
+    assert tblctl("append", "other", "-", stdin="id\n\n1\n").stderr == ""
+
+
+def test_a_document_that_may_hold_the_rows_is_warned_of(tblctl):
+    text = '{"count": 2, "items": [{"a": 1}, {"a": 2}]}'
+    assert "those in 'items'" in tblctl("append", "t", "-", stdin=text).stderr
+    assert tblctl("append", "t", "-", stdin=text).stderr == ""
+
+
 @pytest.mark.parametrize(
     ("text", "options", "rows"),
     [
@@ -254,6 +268,8 @@ def test_rows_of_empty_fields_are_data_only_in_plain_files(load, text, options, 
         ('a,b\n"1","ann"\n', [[1, "ann"]]),
         ('a,t\n1,"2024-01-02 03:04:05"\n', [[1, "2024-01-02T03:04:05Z"]]),
         ('a,b\n"1",x\n2,y\n', [[1, "x"], [2, "y"]]),
+        ("a,b\nAnn Lee,1\n,\nBob Ray,\n", [["Ann Lee", 1], [None, None], ["Bob Ray", None]]),
+        ("a;b\nAnn Lee;1\nBob Ray;\n", [["Ann Lee", 1], ["Bob Ray", None]]),
         ("First name;Price, net\nAnn;1,5\n", [["Ann", 1.5]]),
         ("id,tags\n1,a|b|c\n2,d|e|f\n", [[1, "a|b|c"], [2, "d|e|f"]]),
         ("Report\nMade:,2024-03-01\n\nid,name\n1,a\n", [[1, "a"]]),

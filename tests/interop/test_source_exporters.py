@@ -32,3 +32,10 @@ def test_pandas(tblctl, table_folder, writer):
     rows, out = [*ROWS, AWKWARD_ROW], io.BytesIO()
     WRITERS[writer](pd.DataFrame(rows), out)
     check_export(tblctl, table_folder, out.getvalue(), rows)
+
+
+@pytest.mark.parametrize("orient", ["columns", "split", "index"])
+def test_other_json_of_pandas_is_not_taken_for_one_row(tblctl, orient):
+    text = pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}).to_json(orient=orient)
+    assert "orient='records'" in tblctl.fails(3, "append", "t", "-", stdin=text)
+    assert tblctl.json("append", "t", "-", "--source-format", "jsonl", stdin=text)["inserted"] == 1
