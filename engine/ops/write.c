@@ -83,11 +83,13 @@ static status open_source(write_session *session, write_job *job, error *err)
     CHECK(prepare_source_hints(job, &hints, err));
     row_source_free(session->wrapped);
     session->wrapped = NULL;
-    if (session->source && !source_suits(session, &hints.types)) {
+    const char *own_id = job->snap ? job->snap->table.metadata.id : NULL;
+    if (session->source &&
+        (!source_suits(session, &hints.types) || source_reads_table(session->source, own_id))) {
         for (size_t i = 0; !spec->ready && i < spec->count; i++)
             if (strcmp(spec->locations[i], "-") == 0)
                 return FAIL(err, ERR_IO,
-                            "another writer changed the table's types while standard input was "
+                            "another writer changed the table while standard input was "
                             "read; run the load again");
         row_source_free(session->source);
         session->source = NULL;
@@ -96,6 +98,8 @@ static status open_source(write_session *session, write_job *job, error *err)
         CHECK(schema_copy(&hints.types, &session->mem, &session->hinted, err));
         CHECK(source_open(job->rt, spec, &hints, &session->source, err));
     }
+    if (source_reads_table(session->source, own_id))
+        transaction_read_whole_table(job->txn);
     if (session->request->wrap_source)
         CHECK(session->request->wrap_source(session->request->wrap_context, session->source,
                                             &session->wrapped, err));

@@ -31,8 +31,8 @@ typedef struct {
     bool allow_missing_columns;
     /* Optional: what to do about such a column, for a caller that has no --derive or --columns. */
     const char *missing_column_remedy;
-    /* The caller has no --rejects to suggest. */
-    bool lacks_rejects;
+    /* The rows are a query's, so errors suggest no options of a load. */
+    bool is_of_query;
     /* Optional: a column that says where a row came from, and so starts no SCD2 version. */
     const char *origin_column;
     /* Source columns outside --columns, the key and the sequence are left out, as by --except. */

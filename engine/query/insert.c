@@ -58,7 +58,7 @@ status insert_run(query *q, const statement *s, struct store *st, const tbl_writ
     error *err = q->err;
     insertion in = {q, s,
                     .request = {s->overwrites ? WRITE_OVERWRITE : WRITE_APPEND, options, &in.source,
-                                .allow_missing_columns = true, .lacks_rejects = true}};
+                                .allow_missing_columns = true, .is_of_query = true}};
     write_session *shape;
     CHECK(write_session_new(q->rt, &in.request, &shape, err));
     transaction_options commit = write_transaction_options(shape);

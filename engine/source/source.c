@@ -254,6 +254,16 @@ const char *source_date_format(const row_source *rows)
                                                                             : NULL;
 }
 
+bool source_reads_table(const row_source *rows, const char *table_id)
+{
+    const opened_source *source = (const opened_source *)rows;
+    for (size_t i = 0; i < source->file_count; i++)
+        if (source->files[i].table_id.size &&
+            view_equal(source->files[i].table_id, view_of(table_id)))
+            return true;
+    return false;
+}
+
 static status hash_file(const opened_source *source, const source_file *file, buffer *bytes,
                         uint64_t *hash, error *err)
 {

@@ -54,6 +54,8 @@ MUST_CHECK status source_open(runtime *rt, const source_spec *spec, const source
 /* The date format for the table to remember, living as long as the source: the one in the options,
  * or the order of day and month that the data settled. NULL when there is nothing to remember. */
 const char *source_date_format(const row_source *source);
+/* Whether one of its locations is the table with this id. */
+bool source_reads_table(const row_source *source, const char *table_id);
 /* A hash that is the same whenever the same content is opened. It reads the files again. Rows that
  * came ready have none, and give 0. */
 MUST_CHECK status source_fingerprint(row_source *source, uint64_t *out, error *err);

@@ -68,6 +68,7 @@ struct source_file {
     bool rows_are_exact;
     /* Of a table's identity; 0 for files, whose bytes are hashed instead. */
     uint64_t identity;
+    view table_id;
 
     source_fact facts[FILE_FACTS_MAX];
     size_t fact_count;

@@ -258,6 +258,10 @@ def test_a_lost_column_or_another_key_is_refused_in_the_jobs_terms(tblctl, job):
     assert {row["amount"] for row in tblctl.scan("out")} == {None}
 
 
+def test_a_repeated_key_is_refused_in_the_jobs_terms(tblctl, job):
+    assert "GROUP BY" in tblctl.fails(3, "run", job("SELECT 1 AS k, id FROM o", ["k"]))
+
+
 def test_a_missing_source_is_tried_again(tblctl, job, write_file):
     path = job(
         "SELECT * FROM o", None, "overwrite", sources={"o": {"table": "late.csv"}}, retries=20

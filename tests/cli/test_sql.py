@@ -281,3 +281,14 @@ def test_an_insert_that_reads_its_target_sees_a_rivals_rows(tblctl, statement, e
     _, message = slow.communicate()
     assert slow.returncode == 0, message
     assert values(tblctl, "SELECT n FROM t ORDER BY n") == expected
+
+
+def test_a_load_from_its_own_target_never_drops_a_rivals_rows(tblctl):
+    tblctl("append", "t", "-", stdin="n\n1\n")
+    slow = tblctl.start("overwrite", "t", "t", "-", "--threads", "1", stdin=subprocess.PIPE)
+    slow.stdin.write(b"n\n" + b"5\n" * 200_000)
+    slow.stdin.flush()
+    tblctl("append", "t", "-", stdin="n\n2\n")
+    _, message = slow.communicate()
+    assert b"run the load again" in message
+    assert values(tblctl, "SELECT n FROM t ORDER BY n") == [(1,), (2,)]

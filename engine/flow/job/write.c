@@ -150,7 +150,7 @@ static status write_rows(job_attempt *a, const plan *rows, bool has_deletions)
     CHECK(query_hold(q, source.ready));
 
     const write_request request = {
-        job_verb(job, a->options), &options, &source, .lacks_rejects = true,
+        job_verb(job, a->options), &options, &source, .is_of_query = true,
         .missing_column_remedy = "select it in the job's query, set it in 'add_columns', or "
                                  "drop it with tblctl alter --drop-column"};
     const uint64_t rejected = a->counts.rejected;

@@ -165,7 +165,7 @@ static status refuse_bad_rows(const load_batch *work, error *err)
             continue;
         error_set(err, ERR_DATA, "%s", work->judged.reasons[row]);
         batch_place_add_context(work->place, row, err);
-        if (job->request->lacks_rejects)
+        if (job->request->is_of_query)
             return ERR_DATA;
         error_add_remedy(err, "%s",
                          job->rejects

@@ -75,6 +75,8 @@ status origins_fail_conflict(const write_job *job, const batch *rows, size_t row
               is_tie ? " and the same sequence" : "");
     error_add_remedy(err, "%s",
                      is_tie ? "remove one, or use a sequence with a column that breaks the tie"
-                            : "remove one, or say which is the latest with --sequence COLS");
+                     : job->request->is_of_query
+                         ? "have the query give each key once, as with GROUP BY or row_number()"
+                         : "remove one, or say which is the latest with --sequence COLS");
     return origins_blame(job, rows, row, err);
 }
