@@ -1,5 +1,6 @@
 """ingest from a folder on disk: one pass, rivals, kills and a watch."""
 
+import ctypes
 import os
 import random
 import signal
@@ -100,6 +101,27 @@ def test_a_bad_file_blocks_no_other(landing):
     assert landing.ingest() == (1, 0, 0)
     assert landing.ingest("--retry-failed", "--evolve", code=3) == (1, 1, 0)
     assert landing.loads.rows("--columns", "n") == [(n,) for n in [*range(9), 80]]
+
+
+def test_a_file_that_may_not_be_read_blocks_no_other(landing):
+    def without_privilege():
+        drop_from_bounding_set, overrides = 24, (1, 2)  # CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH
+        for capability in overrides:
+            ctypes.CDLL(None).prctl(drop_from_bounding_set, capability, 0, 0, 0)
+
+    for number in range(3):
+        landing.put(f"{number}.csv", f"n|{number}|").chmod(0o644 if number == 2 else 0)
+    run = landing.tblctl.start(
+        "ingest", landing.table, landing.folder, preexec_fn=without_privilege
+    )
+    assert b"permission" in run.communicate()[1] and run.returncode == 3
+    assert landing.ledger("status") == [("failed",), ("failed",), ("loaded",)]
+    for number in range(2):
+        (landing.folder / f"{number}.csv").chmod(0o644)
+    landing.put("0.csv", "n|10|")
+    assert landing.ingest() == (1, 0, 0)
+    assert landing.ingest("--retry-failed") == (1, 0, 0)
+    assert landing.loads.rows() == [(1,), (2,), (10,)]
 
 
 def test_wrong_options_fail_no_file(landing):

@@ -69,7 +69,8 @@ static status judge_known_path(ingestion *in, landed_file *file, const ledger_en
     const int64_t precision_us = in->request->options->queue ? 1000000 : 1;
     const bool looks_same = entry->size_bytes == file->size_bytes &&
                             entry->modified_us / precision_us == file->modified_us / precision_us;
-    const bool is_same = looks_same || view_equal(entry->fingerprint, view_of(file->fingerprint));
+    const bool is_same = looks_same || (file->fingerprint[0] &&
+                                        view_equal(entry->fingerprint, view_of(file->fingerprint)));
     if (is_same && has_failed && in->retries_failed)
         return OK;
     in->files_failed_before += is_same && has_failed;

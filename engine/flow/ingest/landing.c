@@ -4,6 +4,7 @@
 #include "format/base/memory.h"
 #include "format/base/utf8.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -193,6 +194,12 @@ static status fingerprint_file(void *context, size_t index, unsigned worker, err
     /* Gone, or cut short under us: the next pass sees what became of it. */
     if (rc == ERR_NOT_FOUND || rc == ERR_CORRUPT) {
         file->state = rc == ERR_NOT_FOUND ? FILE_DONE : FILE_WAITING;
+        return OK;
+    }
+    /* Any other failure may be an outage, which is no fault of the file. */
+    if (rc == ERR_IO && view_ends_with(view_of(err->message), view_of(strerror(EACCES)))) {
+        file->state = FILE_FAILED;
+        file->reason = "permission to read it is denied; grant that, then give --retry-failed";
         return OK;
     }
     return rc;
