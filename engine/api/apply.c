@@ -1,5 +1,6 @@
 /* tbl_apply. */
 #include "engine/api/call.h"
+#include "engine/database/address.h"
 #include "engine/flow/events.h"
 
 static int exit_code_of(status rc)
@@ -14,7 +15,8 @@ static status apply(api_call *call, const char *target, const char *const *event
     tbl_apply_options options;
     tbl_source_options source;
     tbl_write_options write;
-    apply_request request = {.events = events,
+    apply_request request = {.target = target,
+                             .events = events,
                              .options = &options,
                              .source = &source,
                              .write = &write,
@@ -23,12 +25,16 @@ static status apply(api_call *call, const char *target, const char *const *event
     CHECK(API_COPY_OPTIONS(&options, given, err));
     CHECK(API_COPY_OPTIONS(&source, given_source, err));
     CHECK(API_COPY_OPTIONS(&write, given_write, err));
-    CHECK(api_announce(call, "apply", target, write.dry_run, err));
+    const bool is_database = target && database_is_location(target);
+    const char *subject = is_database ? database_public_location(&call->mem, target) : target;
+    CHECK_ALLOC(subject || !target);
+    CHECK(api_announce(call, "apply", subject, write.dry_run, err));
     if (!events)
         return FAIL(err, ERR_USAGE, "apply needs events; give a file, or - for standard input");
     if (write.rejects)
         CHECK(api_table_location(call, write.rejects, &write.rejects, err));
-    CHECK(api_table_location(call, target, &request.target, err));
+    if (!is_database)
+        CHECK(api_table_location(call, target, &request.target, err));
     return events_apply(call->rt, &request, &call->report, err);
 }
 

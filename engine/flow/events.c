@@ -1,3 +1,4 @@
+#include "engine/database/address.h"
 #include "engine/flow/events/feed.h"
 #include "engine/flow/events/target.h"
 #include "engine/ops/write/options.h"
@@ -60,7 +61,9 @@ static status begin(application *run, error *err)
         CHECK(event_check_pattern(request->options->source, err));
     CHECK(check_write_options(request->write, err));
     CHECK(event_feed_new(run->rt, request->events, &run->feed, err));
-    return table_target_new(run->rt, request, &run->target, err);
+    return database_is_location(request->target)
+               ? database_target_new(run->rt, request, &run->target, err)
+               : table_target_new(run->rt, request, &run->target, err);
 }
 
 /* One number cannot stand for several commits: the second would be skipped. */
@@ -83,7 +86,8 @@ static status apply_event(application *run, event_step *step, error *err)
     CHECK(event_locate_source(&step->event, step->text.folder, request->options->source,
                               request->options->source_root, &step->mem, &location, err));
     const source_spec rows = {.locations = &location, .count = 1, .options = request->source};
-    const event_delivery delivery = {&step->event, &rows, run->skips_unmatched, &step->mem};
+    const event_delivery delivery = {&step->event, &rows, run->skips_unmatched, &step->mem,
+                                     step->text.arrival};
     return run->target->apply(run->target, &delivery, &step->outcome, err);
 }
 
@@ -105,6 +109,8 @@ static void count_success(application *run, const event_step *step)
         run->last_table.size && !view_equal(buffer_view(&run->last_table), table);
     run->last_table.size = 0;
     buffer_append_view(&run->last_table, table);
+    if (outcome->dropped_nanoseconds)
+        runtime_warn(run->rt, "digits below a microsecond were dropped from timestamps");
     if (outcome->novelty == EVENT_REUSES_ID)
         runtime_warn(run->rt,
                      "%s line %" PRIu64 ": skipped, because an event of another type or dataset "

@@ -103,6 +103,19 @@ static status search_rows(void *context, const batch *rows, error *err)
     return runtime_check_cancel(s->known->rt, err);
 }
 
+static event_novelty novelty_of(applied_slot wanted, applied_slot found)
+{
+    if (!found.content)
+        return EVENT_IS_NEW;
+    return found.content == wanted.content ? EVENT_IS_REPEAT : EVENT_REUSES_ID;
+}
+
+event_novelty applied_recall(const applied_events *known, const dataset_event *event)
+{
+    const applied_slot wanted = slot_of_event(known, event);
+    return known->slots ? novelty_of(wanted, *probe(known, wanted.id)) : EVENT_IS_NEW;
+}
+
 status applied_find(applied_events *known, const snapshot *snap, const dataset_event *event,
                     event_novelty *out, error *err)
 {
@@ -126,9 +139,7 @@ status applied_find(applied_events *known, const snapshot *snap, const dataset_e
             return rc;
         }
     }
-    *out = !s.found.content                      ? EVENT_IS_NEW
-           : s.found.content == s.wanted.content ? EVENT_IS_REPEAT
-                                                 : EVENT_REUSES_ID;
+    *out = novelty_of(s.wanted, s.found);
     return OK;
 }
 

@@ -1,13 +1,8 @@
 /* From an event to the location of its rows. */
 #include "engine/flow/events/event.h"
 
+#include "engine/database/address.h"
 #include "engine/store/location.h"
-
-static bool is_connection(const char *location)
-{
-    const view text = view_of(location);
-    return text.size >= 5 && view_equal_fold(view_slice(text, 0, 5), VIEW("odbc:"));
-}
 
 status event_check_path_part(const char *field_name, const char *text, const char *location,
                              error *err)
@@ -56,7 +51,7 @@ static status fill_pattern(const dataset_event *event, const char *pattern, buff
     if (pattern[0] == '{')
         buffer_append_text(out, "./");
     for (const char *at = pattern; *at; at++) {
-        const char *end = *at == '{' && !is_connection(pattern) ? strchr(at, '}') : NULL;
+        const char *end = *at == '{' && !database_is_location(pattern) ? strchr(at, '}') : NULL;
         if (!end) {
             buffer_append_byte(out, *at);
             continue;
@@ -98,7 +93,7 @@ static status locate_named(const char *source, const char *folder, const char *r
                            const char **out, error *err)
 {
     const char *inside = "", *canonical;
-    if (is_connection(source))
+    if (database_is_location(source))
         return FAIL(err, ERR_DATA, "an event's source cannot be a database; give it with --source");
     CHECK(join_source(source, folder, mem, out, err));
     CHECK(location_canonical(mem, *out, &canonical, err));

@@ -36,6 +36,7 @@ struct event_feed {
     store **stores;
     size_t store_count, store_capacity;
     json_scanner scanner;
+    uint64_t reads;
 
     /* Of the input at hand, which is NULL between two. */
     const feed_input *input;
@@ -231,6 +232,7 @@ static status read_more(event_feed *feed, error *err)
         CHECK(byte_input_read(feed->file, feed->file_offset, size, text->data + text->size, err));
         feed->file_offset += size;
     }
+    feed->reads++;
     text->size += size;
     feed->is_drained = size == 0;
     return OK;
@@ -302,8 +304,10 @@ status event_feed_next(event_feed *feed, event_text *out, error *err)
         if (!feed->input)
             CHECK(open_next_input(feed, err));
         const bool has_event = reach_event(feed);
-        *out = (event_text){
-            .origin = feed->input->name, .line = feed->line, .folder = feed->input->folder};
+        *out = (event_text){.origin = feed->input->name,
+                            .line = feed->line,
+                            .arrival = feed->reads + 1,
+                            .folder = feed->input->folder};
         const status rc = has_event ? cut_event(feed, &out->json, err) : STOP;
         if (rc != STOP)
             return rc;

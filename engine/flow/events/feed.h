@@ -13,6 +13,7 @@ typedef struct {
     view json;
     const char *origin; /* for messages */
     uint64_t line;
+    uint64_t arrival;   /* from 1; events that were read together share it */
     const char *folder; /* of its file; NULL for the working folder */
 } event_text;
 

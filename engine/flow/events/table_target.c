@@ -18,6 +18,8 @@ typedef struct {
     store *st;
     snapshot *latest; /* may be NULL */
     applied_events applied;
+    uint64_t arrival; /* of the last event whose ID was held against the latest version */
+    int64_t version;  /* that it left */
 } open_table;
 
 typedef struct {
@@ -258,6 +260,16 @@ static void finish_write(event_write *w)
         optimize_after_commit(rt, w->table->st, outcome->version);
 }
 
+/* The table was read after this event had arrived, so a repeat needs no second look at the log. */
+static bool is_known_repeat(const open_table *table, const event_delivery *delivery,
+                            event_outcome *out)
+{
+    if (delivery->event->id && table->arrival == delivery->arrival)
+        out->novelty = applied_recall(&table->applied, delivery->event);
+    out->result.outcome.version = table->version;
+    return out->novelty != EVENT_IS_NEW;
+}
+
 static status apply(event_target *target, const event_delivery *delivery, event_outcome *out,
                     error *err)
 {
@@ -266,11 +278,15 @@ static status apply(event_target *target, const event_delivery *delivery, event_
     transaction_options commit;
     CHECK(find_table(self, delivery, &w.table, err));
     CHECK_ALLOC(out->table = arena_copy(delivery->mem, view_of(store_name(w.table->st))));
+    if (is_known_repeat(w.table, delivery, out))
+        return OK;
     CHECK(options_for_transaction(WRITE_APPEND, self->request->write, delivery->mem, &commit, err));
     commit.may_create = self->request->options->create && !delivery->event->is_update;
     commit.start = w.table->latest;
     const status rc = transaction_run(self->rt, w.table->st, &commit, attempt_event, &w,
                                       &out->result.outcome, err);
+    w.table->arrival = rc == OK && delivery->event->id ? delivery->arrival : 0;
+    w.table->version = out->result.outcome.version;
     if (out->result.outcome.skipped)
         out->result.counts = (write_counts){0};
     else if (rc == OK && w.session)

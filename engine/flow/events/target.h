@@ -15,14 +15,16 @@ typedef struct {
     const dataset_event *event;
     const source_spec *rows; /* to be opened only if the event is new */
     bool skips_unmatched;
-    arena *mem; /* lives until the outcome has been reported */
+    arena *mem;       /* lives until the outcome has been reported */
+    uint64_t arrival; /* as in event_text */
 } event_delivery;
 
 typedef struct {
     event_novelty novelty;
-    write_result result; /* a database has no version: -1 */
-    uint64_t unmatched;  /* counted as unchanged too */
-    const char *table;   /* for people */
+    write_result result;      /* a database has no version: -1 */
+    uint64_t unmatched;       /* counted as unchanged too */
+    const char *table;        /* for people; NULL in a database */
+    bool dropped_nanoseconds; /* and no warning has said so yet */
 } event_outcome;
 
 /* The first member of each kind of target. */
@@ -37,5 +39,7 @@ struct event_target {
 /* The request must outlive the target. */
 MUST_CHECK status table_target_new(runtime *rt, const apply_request *request, event_target **out,
                                    error *err);
+MUST_CHECK status database_target_new(runtime *rt, const apply_request *request, event_target **out,
+                                      error *err);
 
 #endif
