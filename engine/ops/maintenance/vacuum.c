@@ -8,6 +8,7 @@
 #include "engine/ops/write_report.h"
 #include "format/base/quantity.h"
 #include "format/delta/action_json.h"
+#include "format/delta/partition.h"
 
 #include <inttypes.h>
 
@@ -61,14 +62,18 @@ static status find_needed_files(vacuum *v, snapshot *first, error *err)
 
 static bool is_partition_folder(const delta_table *table, view name)
 {
-    for (size_t i = 0; i < table->partition_columns.count; i++) {
+    const char *equals = memchr(name.data, '=', name.size);
+    if (!equals)
+        return false;
+    buffer column = {0};
+    bool is_found = false;
+    partition_folder_unescape(view_slice(name, 0, (size_t)(equals - name.data)), &column);
+    for (size_t i = 0; i < table->partition_columns.count && !column.failed; i++) {
         const field *f = &table->columns.fields[table->partition_columns.indexes[i]];
-        const view column = view_of(field_physical_name(f));
-        if (view_starts_with(name, column) && name.size > column.size &&
-            name.data[column.size] == '=')
-            return true;
+        is_found |= view_equal(buffer_view(&column), view_of(field_physical_name(f)));
     }
-    return false;
+    buffer_release(&column);
+    return is_found;
 }
 
 /* What a local store leaves when it is killed before it publishes a file. */
