@@ -1,5 +1,6 @@
 #include "format/delta/table_properties.h"
 
+#include "format/base/suggestion.h"
 #include "format/column/value_text.h"
 
 typedef enum {
@@ -110,6 +111,18 @@ static status request_version(text_pair *pair, bool is_reader, feature_set *need
     return OK;
 }
 
+/* Other engines have delta.* properties of their own, so only a near miss is taken for a typo. */
+static status refuse_typo(view key, error *err)
+{
+    suggestion nearest = {.typed = key};
+    for (size_t i = 0; i < COUNT_OF(RULES); i++)
+        suggestion_offer(&nearest, RULES[i].key);
+    if (!nearest.best || nearest.best_distance > 2)
+        return OK;
+    return FAIL(err, ERR_USAGE, "there is no property %s; did you mean %s?", view_quote(key).text,
+                nearest.best);
+}
+
 /* Sets pair->key to NULL for a property that is not stored. */
 static status settle(text_pair *pair, feature_set *needed, arena *mem, error *err)
 {
@@ -128,7 +141,7 @@ static status settle(text_pair *pair, feature_set *needed, arena *mem, error *er
     if (is_reader || view_equal_fold(key, VIEW("delta.minWriterVersion")))
         return request_version(pair, is_reader, needed, err);
     if (!has_prefix(key, feature_prefix))
-        return OK;
+        return refuse_typo(key, err);
     pair->key = NULL;
     return request_feature(view_slice(key, feature_prefix.size, key.size - feature_prefix.size),
                            pair->value, needed, err);

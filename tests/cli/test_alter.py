@@ -29,6 +29,7 @@ def test_an_added_column_is_null_and_rewrites_nothing(stock):
         (2, [], "--add-column"),
         (2, ["--add-column", "N INT"], "already"),
         (3, ["--add-column", "x INT NOT NULL"], "NULL"),
+        (2, ["--property", "delta.apendOnly=true"], "did you mean delta.appendOnly"),
         (2, ["--rename-column", "n=m"], "delta.columnMapping.mode=name"),
         (2, ["--drop-column", "n"], "delta.columnMapping.mode=name"),
         (2, [*MAPPED, "--drop-column", "id"], "tblctl.key"),
