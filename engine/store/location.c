@@ -74,10 +74,24 @@ static const char *format_url(arena *mem, const location_parts *parts)
                         parts->query.size ? "?" : "", VIEW_ARGS(parts->query));
 }
 
+/* A path library turns "s3://" into "s3:/", which must not become a folder of that name. */
+static bool is_collapsed_url(const char *location)
+{
+    static const char *const starts[] = {"s3:/", "s3a:/", "az:/", "abfs:/", "abfss:/", "wasbs:/"};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (view_starts_with(view_of(location), view_of(starts[i])))
+            return !location_is_remote(location);
+    return false;
+}
+
 status location_local_path(arena *mem, const char *location, const char **out, error *err)
 {
     if (!*location)
         return FAIL(err, ERR_USAGE, "the location is empty; give a path or a URL");
+    if (is_collapsed_url(location))
+        return FAIL(err, ERR_USAGE,
+                    "a URL needs two slashes after '%.*s:'; for a local path, put ./ in front",
+                    (int)strcspn(location, ":"), location);
     if (!is_file_url(location)) {
         *out = location;
         return OK;

@@ -160,3 +160,15 @@ def test_signal_cancels_a_write_that_waits_for_input(tblctl, table, stop):
         write.send_signal(stop)
         assert write.wait(timeout=30) == 128 + stop
     assert tblctl.count(table) == 2
+
+
+@pytest.mark.parametrize("stray", ["az://c/t?sig=SECRET", "odbc:PWD=SECRET", "s3://id:SECRET@b/t"])
+def test_a_stray_argument_shows_no_secret(tblctl, stray):
+    assert "SECRET" not in tblctl.fails(2, "scan", "t", stray) + tblctl.fails(2, stray)
+
+
+def test_a_url_that_lost_a_slash_makes_no_local_folder(tblctl, tmp_path):
+    assert "two slashes" in tblctl.fails(2, "append", "s3:/lake/t", "-", stdin="id\n1\n")
+    tblctl("append", "t", "-", stdin="id\n1\n")
+    assert "two slashes" in tblctl.fails(2, "export", "t", "az:/lake/t.csv")
+    assert [path.name for path in tmp_path.iterdir()] == ["t"]

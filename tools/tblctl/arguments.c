@@ -77,6 +77,18 @@ void *invocation_options(invocation *run, const char *type, size_t size_bytes)
     return run->options[slot].bytes;
 }
 
+/* How much of a stray argument to show: a URL or a connection string may go on with a secret. */
+static int shown_size(const char *argument)
+{
+    const char *colon = strchr(argument, ':');
+    size_t size = strlen(argument);
+    if (strncmp(argument, "odbc:", 5) == 0 || (colon && strchr(colon, '@')))
+        size = (size_t)(colon - argument) + 1;
+    else if (strstr(argument, "://"))
+        size = strcspn(argument, "?");
+    return size < 100 ? (int)size : 100;
+}
+
 tbl_status arguments_find_command(invocation *run, const char *name)
 {
     nearest guess = {.typed = name};
@@ -89,7 +101,8 @@ tbl_status arguments_find_command(invocation *run, const char *name)
     }
     if (guess.best[0])
         return usage_error(run, "unknown command '%.100s'; did you mean '%s'?", name, guess.best);
-    return usage_error(run, "unknown command '%.100s'; 'tblctl --help' lists the commands", name);
+    return usage_error(run, "unknown command '%.*s'; 'tblctl --help' lists the commands",
+                       shown_size(name), name);
 }
 
 /* `word` is "--name" or "--name=value". */
@@ -300,13 +313,13 @@ static tbl_status check_argument_count(invocation *run)
         given = memchr(at, '.', (size_t)size) || !given ? 0 : given - 1;
         at += size;
     }
-    if (given)
-        return usage_error(run,
-                           "'%.100s' is one argument too many for tblctl %s %s; put quotes around "
-                           "a value that has spaces",
-                           run->arguments[run->argument_count - given], chosen->name,
-                           chosen->arguments);
-    return TBL_OK;
+    if (!given)
+        return TBL_OK;
+    const char *stray = run->arguments[run->argument_count - given];
+    return usage_error(run,
+                       "'%.*s' is one argument too many for tblctl %s %s; put quotes around "
+                       "a value that has spaces",
+                       shown_size(stray), stray, chosen->name, chosen->arguments);
 }
 
 tbl_status arguments_parse(invocation *run, char **words)
