@@ -77,6 +77,27 @@ def test_racing_merges_lose_nothing_while_some_are_killed(tblctl, table, write_f
     tblctl("verify", table)
 
 
+def test_racing_overwrites_merges_and_compactions_are_serial(tblctl, table, write_file):
+    tblctl("merge", table, write_load(write_file, 100), "--key", "id")
+
+    def write(first):
+        for name in range(first, first + 6):
+            verb = ["overwrite", "merge", "merge", "optimize"][first // 100 % 4]
+            source = ["--sort-by", "id"] if verb == "optimize" else [write_load(write_file, name)]
+            tblctl(verb, table, *source, "--message", f"{verb} {name}")
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, range(200, 600, 100)))
+    model = dict.fromkeys([*SHARED_KEYS, 100], 100)
+    for commit in tblctl.rows("history", table)[-2::-1]:
+        verb, name = commit["message"].split()
+        if verb != "optimize":
+            load = dict.fromkeys([*SHARED_KEYS, int(name)], int(name))
+            model = load if verb == "overwrite" else model | load
+        rows = delta_rows(table, commit["version"])
+        assert sorted((row["id"], row["writer"]) for row in rows) == sorted(model.items())
+
+
 def test_racing_creation_makes_one_table(tblctl, table, write_file):
     names = range(100, 100 + WRITERS)
     processes = [

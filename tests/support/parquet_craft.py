@@ -85,14 +85,15 @@ def with_footer(body, footer):
     return body + footer + struct.pack("<I", len(footer)) + b"PAR1"
 
 
-def parquet_bytes(columns, rows, chunks, codec=0):
-    """One row group. `chunks` has a (number of values, pages) pair for each leaf."""
+def parquet_bytes(columns, rows, chunks, codec=0, more=None):
+    """One row group. `chunks` has a (number of values, pages) pair for each leaf, and `more`
+    further fields of their ColumnMetaData."""
     schema = group("schema", REQUIRED, *columns)
     body, described = b"PAR1", []
     for element, (count, pages) in zip((e for e in schema if 1 in e), chunks, strict=False):
         size, offset = I64(len(pages)), I64(len(body))
         metadata = {1: element[1], 2: [0, 3], 3: [element[4]], 4: codec, 5: I64(count)}
-        described.append({2: I64(0), 3: {**metadata, 6: size, 7: size, 9: offset}})
+        described.append({2: I64(0), 3: {**metadata, 6: size, 7: size, 9: offset, **(more or {})}})
         body += pages
     groups = [{1: described, 2: I64(len(body)), 3: I64(rows)}] if chunks else []
     return with_footer(body, thrift({1: 1, 2: schema, 3: I64(rows), 4: groups}))

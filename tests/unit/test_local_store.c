@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -318,4 +319,18 @@ TEST(local_store, the_ring_leaves_exactly_what_did_not_arrive)
     }
     close(file);
     tear_down(&f);
+}
+
+TEST(local_store, a_ring_that_the_kernel_refuses_leaves_all_to_plain_calls)
+{
+    struct rlimit allowed;
+    ring_pool pool;
+    int results[2];
+    ring_pool_init(&pool, true);
+    REQUIRE(getrlimit(RLIMIT_NOFILE, &allowed) == 0);
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, allowed.rlim_max}) == 0);
+    ring_pool_sync(&pool, (int[]){-1, -1}, 2, results);
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &allowed) == 0);
+    REQUIRE(pool.unavailable && results[0] == RING_NOT_RUN && results[1] == RING_NOT_RUN);
+    ring_pool_release(&pool);
 }
