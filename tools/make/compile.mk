@@ -14,10 +14,13 @@ release_FLAGS := -O2 -g1 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector
 	-fstack-clash-protection
 asan_FLAGS := -Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 tsan_FLAGS := -O1 -g1 -fsanitize=thread
+# The tests start it thousands of times, and it starts in half the time when linked this way.
+asan_LINK := $(if $(findstring clang,$(CC)),,-no-pie -static-libasan -static-libubsan)
 
 objects = $(patsubst %.c,build/$(1)/obj/%.o,$(2))
 # In a recipe: links the prerequisites as flavour $(1), with the extra libraries $(2).
-link = $(CC) $($(1)_FLAGS) $(LINK_FLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(2) $(LIBRARIES)
+link = $(CC) $($(1)_FLAGS) $(LINK_FLAGS) $($(1)_LINK) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) \
+	$(2) $(LIBRARIES)
 
 define flavour
 build/$(1)/obj/%.o: %.c tools/make/compile.mk

@@ -2,7 +2,7 @@
 TEST_ALL_STEPS += test-object-stores test-cli-s3 test-cli-azure
 # The benchmark needs boto3 too.
 PYTHON_PACKAGES += boto3
-TEST_ALL_PYTHON_PACKAGES += azure-storage-blob azure-storage-queue cryptography moto[server]
+TEST_ALL_PYTHON_PACKAGES += azure-storage-blob azure-storage-queue flask flask-cors moto[s3,sns,sqs]
 
 .PHONY: setup-servers test-object-stores test-cli-s3 test-cli-azure
 setup-servers:

@@ -9,6 +9,8 @@ TEST_ALL_PYTHON_PACKAGES +=
 
 VENV := $(abspath $(or $(TBL_VENV),build/venv))
 PYTHON := $(VENV)/bin/python
+# Packages are installed uncompiled, and only the modules that are used get their bytecode.
+unexport PYTHONDONTWRITEBYTECODE
 # Set-up must finish before compiling starts, so targets build through this second make.
 PARALLEL_MAKE = $(MAKE) $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 

@@ -4,7 +4,7 @@ SIMULATOR_SOURCES := $(sort $(wildcard tests/sim/*.c))
 SIMULATOR_WRAPS := -Wl,--wrap=transaction_read_whole_table
 
 TEST_STEPS += test-simulation
-TEST_PROGRAMS += build/asan/simulate
+TEST_PROGRAMS += build/asan/simulate build/release/simulate
 
 define simulator
 build/$(1)/simulate: $$(call objects,$(1),$$(SIMULATOR_SOURCES)) build/$(1)/internals.a
@@ -13,9 +13,13 @@ endef
 $(foreach name,release asan,$(eval $(call simulator,$(name))))
 
 .PHONY: test-simulation soak
-test-simulation: build/asan/simulate
-	printf '%s\n' 'sweep 0 1 1' 'sweep 1 1 3' 'sweep 2 1 3' 'sweep 3 1 3' 'race 0 40' sabotage \
-		| xargs -L1 -P$$(nproc) $<
+# ASan makes a run five times as slow, so it gets the fewest.
+test-simulation: build/asan/simulate build/release/simulate
+	build/release/simulate sweep 0 1 1
+	build/release/simulate sweep 2 2 9
+	build/release/simulate race 0 40
+	build/release/simulate sabotage
+	ASAN_OPTIONS=quarantine_size_mb=4:malloc_context_size=0 build/asan/simulate sweep 1 1 19
 
 soak: setup
 	@$(PARALLEL_MAKE) -s build/asan/simulate

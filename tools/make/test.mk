@@ -8,16 +8,18 @@ TEST_ALL_PROGRAMS +=
 
 PYTEST = $(PYTHON) -m pytest -q
 PYTEST_PARALLEL = $(PYTEST) -n auto --maxprocesses 8 --dist worksteal
-# Two at a time, because many steps wait on servers or use one core.
-RUN_STEPS = $(MAKE) -j2 --keep-going --output-sync=target
+# Three at a time, because many steps wait on servers or use one core.
+RUN_STEPS = $(MAKE) -j3 --keep-going --output-sync=target
 
 .PHONY: test test-all test-unit test-cli test-fallbacks lint demo
 test: setup-test
 	+@$(PARALLEL_MAKE) -s $(TEST_PROGRAMS)
 	+@$(RUN_STEPS) $(TEST_STEPS)
 
-test-all: setup-test-all
-	+@$(PARALLEL_MAKE) -s $(TEST_PROGRAMS) $(TEST_ALL_PROGRAMS)
+# Downloads go on while the first programs compile.
+test-all: setup-test
+	+@$(PARALLEL_MAKE) -s setup-test-all $(TEST_PROGRAMS)
+	+@$(PARALLEL_MAKE) -s $(TEST_ALL_PROGRAMS)
 	+@$(RUN_STEPS) $(TEST_STEPS) $(TEST_ALL_STEPS)
 
 test-unit: build/asan/unit
