@@ -87,5 +87,7 @@ MUST_CHECK status api_hold(api_call *call, void *thing, void (*release)(void *th
 
 /* What source_open needs, borrowed from `source`. A NULL source is ERR_USAGE. */
 MUST_CHECK status api_source_spec(const tbl_source *source, source_spec *out, error *err);
+/* Another reference, which tbl_source_free drops. */
+tbl_source *api_source_retain(tbl_source *source);
 
 #endif

@@ -5,6 +5,7 @@
 #include "format/column/arrow.h"
 
 struct tbl_source {
+    atomic_size_t other_references;
     api_call made_by; /* holds all that `spec` points to */
     source_spec spec;
     tbl_source_options options;
@@ -214,9 +215,15 @@ done:
     return return_source(source, rc, &err, out, failure);
 }
 
+tbl_source *api_source_retain(tbl_source *source)
+{
+    atomic_fetch_add(&source->other_references, 1);
+    return source;
+}
+
 void tbl_source_free(tbl_source *source)
 {
-    if (!source)
+    if (!source || atomic_fetch_sub(&source->other_references, 1) > 0)
         return;
     api_call_release(&source->made_by);
     mem_free(source);

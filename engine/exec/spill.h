@@ -5,6 +5,12 @@
 #define ENGINE_EXEC_SPILL_H
 
 #include "engine/exec/row_source.h"
+#include "format/base/cursor.h"
+
+/* A batch as the bytes that a temporary file would hold. Unpacking does not validate them, so they
+ * must come unaltered from this release. Even on failure, the caller releases *out. */
+MUST_CHECK status batch_pack(const batch *rows, buffer *out, error *err);
+MUST_CHECK status batch_unpack(cursor *bytes, batch *out, error *err);
 
 /* A list of batches. Thread-safe, and batches may be read while others are added. */
 typedef struct batch_store batch_store;

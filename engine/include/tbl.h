@@ -431,6 +431,44 @@ TBL_API tbl_status tbl_balance_log(tbl_context *context, const char *balance_tab
 TBL_API tbl_status tbl_balance_drift(tbl_context *context, const char *balance_table,
                                      tbl_result **out, tbl_error *error);
 
+/* ---- One merge or balance on a cluster ----
+ *
+ * The table's files are dealt into shares. The cluster brings each source row to the share that
+ * holds its key, and executors run the shares. spec/c-api.md gives the steps. Sources here come
+ * from Arrow data or from rows. */
+
+typedef struct tbl_spread_options {
+    size_t struct_size;
+    /* One of these two, and the same in every call. */
+    const tbl_write_options *merge;
+    const tbl_balance_options *balance;
+
+    /* On an executor: the plan's head followed by the texts of the share's files. */
+    const char *share;
+    int64_t share_number; /* from 0 */
+    int64_t share_count;
+} tbl_spread_options;
+
+/* Runs every share of `plan`, a JSON object, and points *answers at an array of their answers that
+ * ends with NULL and lives until the next call or the end of tbl_spread. Set it on failure too, so
+ * that the files are deleted. Called on tbl_spread's thread, and again after a lost race. */
+typedef tbl_status (*tbl_spread_function)(void *state, const char *plan,
+                                          const char *const **answers, tbl_error *error);
+
+/* On the driver: as tbl_merge or tbl_balance. `source` gives only the columns, and has no rows. */
+TBL_API tbl_status tbl_spread(tbl_context *context, const char *table, tbl_source *source,
+                              const tbl_spread_options *options, tbl_spread_function run,
+                              void *state, tbl_result **out, tbl_error *error);
+/* With a NULL source, the keys in the share's files, and a last column that says which rows are
+ * decisive. Otherwise the key of each source row, as the table would hold it. */
+TBL_API tbl_status tbl_share_keys(tbl_context *context, const char *table, tbl_source *source,
+                                  const tbl_spread_options *options, tbl_rows **out,
+                                  tbl_error *error);
+/* Merges or balances one share with its source rows, and commits nothing. The result has answer. */
+TBL_API tbl_status tbl_share_run(tbl_context *context, const char *table, tbl_source *source,
+                                 const tbl_spread_options *options, tbl_result **out,
+                                 tbl_error *error);
+
 /* ---- Altering, converting and verifying ---- */
 
 typedef struct tbl_alter_options {

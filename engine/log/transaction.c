@@ -69,7 +69,7 @@ done:
     return rc;
 }
 
-static status write_deletion_vectors(transaction *txn, error *err)
+status transaction_write_deletion_vectors(transaction *txn, error *err)
 {
     buffer path = {0};
     status rc = OK;
@@ -107,7 +107,7 @@ done:
 static status commit(commit_loop *loop, transaction *txn, error *err)
 {
     if (txn->last_dv)
-        CHECK(write_deletion_vectors(txn, err));
+        CHECK(transaction_write_deletion_vectors(txn, err));
     if (loop->latest && transaction_may_trail_cleanup(txn, attempt_age_us(loop)))
         CHECK(rebase(loop, txn, false, err));
     for (;;) {

@@ -36,6 +36,8 @@ struct transaction {
 
 MUST_CHECK status transaction_init(transaction *txn, error *err);
 void transaction_release(transaction *txn);
+/* Stages the one file of them all. Only when there is a `last_dv`. */
+MUST_CHECK status transaction_write_deletion_vectors(transaction *txn, error *err);
 
 /* ERR_CONFLICT unless the attempt's actions may follow the rival's commit as they are. */
 MUST_CHECK status transaction_check_rival(const transaction *txn, int64_t version,

@@ -6,6 +6,7 @@
 #include "engine/ops/balance/listing.h"
 #include "engine/ops/balance/runs.h"
 #include "engine/ops/balance/shaped_source.h"
+#include "engine/ops/balance/spread_findings.h"
 #include "engine/ops/output.h"
 #include "engine/ops/read.h"
 #include "engine/store/location.h"
@@ -21,6 +22,7 @@ typedef struct {
     store *source_store, *log;
     table_settings source_settings; /* zeroed unless the source is a table */
     row_source *source;
+    const spreader *spreader; /* or NULL */
 } balance_job;
 
 static void release_job(balance_job *job)
@@ -37,16 +39,14 @@ static void release_job(balance_job *job)
     arena_release(&job->outcome.mem);
 }
 
-/* Of an SCD2 table, only the rows in force. */
-static status open_rows(balance_outcome *outcome, const snapshot *table, bool is_scd2,
-                        const char *where, row_source **out, error *err)
+status balance_open_rows(const snapshot *table, bool is_scd2, const tbl_balance_options *options,
+                         const char *where, arena *mem, row_source **out, error *err)
 {
-    const tbl_balance_options *options = outcome->options;
     const tbl_read_options choice = {.current = is_scd2 && !options->as_was,
                                      .as_was = is_scd2 ? options->as_was : NULL,
                                      .timezone = options->timezone,
                                      .where = where};
-    return read_open_scan(table, &choice, &outcome->mem, out, err);
+    return read_open_scan(table, &choice, mem, out, err);
 }
 
 /* Columns named by --except, and those in which a source table keeps its own history. */
@@ -96,8 +96,12 @@ static status compare(balance_job *job, const snapshot *table, row_source *sourc
         TRY(shaped_source_init(outcome->rt, source, &job->shaping, &masks, &outcome->mem, &shaped,
                                err));
     TRY(plan_comparison(job, source ? &shaped : NULL, err));
-    TRY(open_rows(outcome, table, outcome->settings.is_scd2, outcome->options->where, &rows, err));
-    if (source || plan->summed.count || plan->rule_count) {
+    TRY(balance_open_rows(table, outcome->settings.is_scd2, outcome->options,
+                          outcome->options->where, &outcome->mem, &rows, err));
+    if (job->spreader) {
+        TRY(findings_gather(job->spreader, table, plan, source ? &shaped.shape : NULL,
+                            &outcome->found, err));
+    } else if (source || plan->summed.count || plan->rule_count) {
         TRY(balance_compare(plan, source ? &shaped.source : NULL, rows,
                             outcome->options->diff != NULL, &outcome->found, err));
     } else {
@@ -138,8 +142,8 @@ static status open_source_table(balance_job *job, error *err)
         arena_printf(&outcome->mem, "%s@%" PRId64, job->source_table->table.metadata.id,
                      job->source_table->version);
     CHECK_ALLOC(outcome->source_name && outcome->source_fingerprint);
-    return open_rows(outcome, job->source_table, job->source_settings.is_scd2, NULL, &job->source,
-                     err);
+    return balance_open_rows(job->source_table, job->source_settings.is_scd2, outcome->options,
+                             NULL, &outcome->mem, &job->source, err);
 }
 
 static status open_source(balance_job *job, error *err)
@@ -324,20 +328,56 @@ static status run_job(balance_job *job, store *st, report *out, error *err)
     return OK;
 }
 
-status balance_run(runtime *rt, store *st, const source_spec *source,
-                   const tbl_balance_options *options, report *out, error *err)
+tbl_write_options balance_shaping(const tbl_balance_options *options)
 {
+    return (tbl_write_options){.clean_names = options->clean_names,
+                               .rename = options->rename,
+                               .derive = options->derive,
+                               .filter = options->filter,
+                               .except = options->except,
+                               .timezone = options->timezone};
+}
+
+status balance_spread(runtime *rt, store *st, const source_spec *source,
+                      const tbl_balance_options *options, const spreader *by, report *out,
+                      error *err)
+{
+    if (by && options->diff)
+        return spread_refuse(
+            "--diff",
+            "it is one file; narrow the rows with --where, and balance those on one machine", err);
+    if (by && options->source_version.is_set)
+        return spread_refuse("--source-version", "read that version as the source", err);
     balance_job job = {
         .outcome = {rt, options, source, .version = -1, .time_us = runtime_now_us(rt)},
-        .shaping = {.clean_names = options->clean_names,
-                    .rename = options->rename,
-                    .derive = options->derive,
-                    .filter = options->filter,
-                    .except = options->except,
-                    .timezone = options->timezone},
+        .shaping = balance_shaping(options),
+        .spreader = by,
     };
     const status rc = run_job(&job, st, out, err);
     release_job(&job);
+    return rc;
+}
+
+status balance_run(runtime *rt, store *st, const source_spec *source,
+                   const tbl_balance_options *options, report *out, error *err)
+{
+    return balance_spread(rt, st, source, options, NULL, out, err);
+}
+
+status balance_share(const table_share *share, const source_spec *source,
+                     const tbl_balance_options *options, buffer *out, error *err)
+{
+    balance_job job = {.outcome = {share->snap->rt, options, source},
+                       .shaping = balance_shaping(options)};
+    balance_outcome *outcome = &job.outcome;
+    status rc = OK;
+    TRY(table_settings_load(&share->snap->table, &outcome->mem, &outcome->settings, err));
+    TRY(compare(&job, share->snap, source ? source->ready : NULL, err));
+    TRY(findings_print(&outcome->found, share->count, out, err));
+done:
+    release_job(&job);
+    if (rc == ERR_DATA)
+        rc = err->code = ERR_CORRUPT;
     return rc;
 }
 

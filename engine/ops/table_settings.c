@@ -286,6 +286,28 @@ status scd2_predicate(runtime *rt, const table_settings *settings, const int64_t
     return rc;
 }
 
+status scd2_predicate_since(runtime *rt, const table_settings *settings, int64_t time, arena *mem,
+                            const expression **out, error *err)
+{
+    const scd2_layout *layout = &settings->scd2;
+    const schema stored = {settings->columns.fields, settings->stored_count};
+    buffer from = {0}, to = {0}, sql = {0};
+    ddl_print_name(stored.fields[layout->columns[SCD2_VALID_FROM]].name, &from);
+    ddl_print_name(stored.fields[layout->columns[SCD2_VALID_TO]].name, &to);
+    const char *start = buffer_text(&from), *end = buffer_text(&to);
+    buffer_printf(&sql, "%s IS NULL OR (NOT (%s <=> %s) AND %s >= ", end, start, end, end);
+    print_time_literal(layout->time_kind, time, &sql);
+    buffer_append_byte(&sql, ')');
+    sql.failed |= from.failed || to.failed;
+    status rc = buffer_status(&sql, err);
+    if (rc == OK)
+        rc = predicate_compile(rt, &stored, buffer_text(&sql), NULL, mem, out, err);
+    buffer_release(&from);
+    buffer_release(&to);
+    buffer_release(&sql);
+    return rc;
+}
+
 status table_business_time(runtime *rt, const delta_table *table, bool current, const char *as_was,
                            const char *time_zone_name, arena *mem, const expression **out,
                            error *err)

@@ -75,6 +75,9 @@ MUST_CHECK status scd2_parse_time(const scd2_layout *layout, const char *flag, c
 /* The rows in force at a time from scd2_parse_time, or with NULL the current ones. */
 MUST_CHECK status scd2_predicate(runtime *rt, const table_settings *settings, const int64_t *time,
                                  arena *mem, const expression **out, error *err);
+/* The versions that end at that time or later, or are current. Empty ones are left out. */
+MUST_CHECK status scd2_predicate_since(runtime *rt, const table_settings *settings, int64_t time,
+                                       arena *mem, const expression **out, error *err);
 /* For --current and --as-was, over the table's columns. *out is NULL when neither is given, and
  * either is ERR_USAGE on a table that keeps no history. */
 MUST_CHECK status table_business_time(runtime *rt, const delta_table *table, bool current,

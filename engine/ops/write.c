@@ -1,5 +1,6 @@
 #include "engine/ops/write.h"
 
+#include "engine/log/share.h"
 #include "engine/ops/balance.h"
 #include "engine/ops/optimize.h"
 #include "engine/ops/report.h"
@@ -13,6 +14,7 @@
 #include "engine/ops/write/prepare.h"
 #include "engine/ops/write/rejects.h"
 #include "engine/ops/write/sequence_state.h"
+#include "engine/ops/write/spread_merge.h"
 #include "engine/ops/write/validity.h"
 #include "engine/ops/write/watermark.h"
 #include "format/base/memory.h"
@@ -28,6 +30,7 @@ struct write_session {
     uint64_t passed_over;
     bool dropped_nanoseconds;
     bool is_unbalanced;
+    buffer *share_answer;
 };
 
 status write_session_new(runtime *rt, const write_request *request, write_session **out, error *err)
@@ -128,6 +131,10 @@ static status begin_load(write_job *job, error *err)
 
 static status run_load(write_job *job, error *err)
 {
+    if (job->request->spreader)
+        return spread_merge(job, err);
+    if (job->request->share)
+        CHECK(spread_merge_begin_share(job, err));
     CHECK(begin_load(job, err));
     if (job->request->verb == WRITE_OVERWRITE) {
         CHECK(predicate_delete(job, err));
@@ -220,7 +227,9 @@ static status run_job(write_session *session, write_job *job, write_counts *coun
         CHECK(open_source(session, job, err));
     CHECK(prepare_table(job, err));
     CHECK(run_verb(job, err));
-    if (job->settings.is_scd2)
+    if (session->share_answer)
+        spread_merge_print_counts(job, session->share_answer);
+    if (job->settings.is_scd2 && !job->request->share)
         CHECK(validity_finish(job, err));
     CHECK(table_rules_finish(job->rules, err));
     const job_counts *tally = &job->counts;
@@ -309,7 +318,26 @@ status write_run(runtime *rt, struct store *st, const write_request *request, wr
     const bool was_attempted = (rc == OK || out->is_unbalanced) && !out->outcome.skipped;
     out->counts = was_attempted ? write.counts : (write_counts){0};
     write_session_free(write.session);
-    if (rc == OK && out->outcome.committed)
+    /* Compacting would bring rows to a cluster's driver. */
+    if (rc == OK && out->outcome.committed && !request->spreader)
         optimize_after_commit(rt, st, out->outcome.version);
+    return rc;
+}
+
+status write_share(const write_request *request, buffer *out, error *err)
+{
+    /* The driver has made the table of these, or checked them against it. */
+    tbl_write_options options = *request->options;
+    options.schema = options.partition_by = NULL;
+    options.property = NULL;
+    write_request own = *request;
+    own.options = &options;
+    snapshot *share = request->share->snap;
+    whole_write write = {0};
+    CHECK(write_session_new(share->rt, &own, &write.session, err));
+    write.session->share_answer = out;
+    const status rc =
+        share_attempt(share, &write.session->commit, attempt_whole_write, &write, out, err);
+    write_session_free(write.session);
     return rc;
 }

@@ -4,6 +4,7 @@
 #define ENGINE_OPS_WRITE_H
 
 #include "engine/log/transaction.h"
+#include "engine/ops/spread.h"
 #include "engine/source/source.h"
 #include "tbl.h"
 
@@ -46,6 +47,10 @@ typedef struct {
     /* Optional: gives the source to read in place of the opened one, which it may borrow. */
     status (*wrap_source)(void *context, row_source *opened, row_source **out, error *err);
     void *wrap_context;
+    /* Of a merge on a cluster. The driver has the first, and a source with no rows. An executor has
+     * the second. */
+    const spreader *spreader;
+    const table_share *share;
 } write_request;
 
 typedef struct {
@@ -60,6 +65,9 @@ void write_result_add(write_result *total, const write_result *one);
 /* Makes at most one commit. */
 MUST_CHECK status write_run(runtime *rt, struct store *st, const write_request *request,
                             write_result *out, error *err);
+
+/* Merges into request->share, and appends what the driver needs to commit that. */
+MUST_CHECK status write_share(const write_request *request, buffer *out, error *err);
 
 /* For callers that commit more beside the rows, such as a ledger or an offset: they run the commit
  * loop with write_transaction_options, and call write_attempt once in each attempt. */

@@ -8,6 +8,9 @@ from pyspark.sql import SparkSession
 
 from support.cli import ROOT
 
+# A process has one Spark, so the tests of a cluster are run by themselves.
+collect_ignore = ["cluster"]
+
 # The tables are tiny, so starting tasks and generating code would be most of the time.
 SETTINGS = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",

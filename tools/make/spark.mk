@@ -5,13 +5,25 @@ DELTA_ARTIFACTS := delta-spark_$(SPARK_VERSION)_2.13 delta-storage delta-kernel-
 	delta-kernel-defaults delta-kernel-unitycatalog
 DELTA_JARS := $(DELTA_ARTIFACTS:%=build/spark-jars/%-$(DELTA_VERSION).jar)
 
-TEST_ALL_PACKAGES += default-jre-headless maven
-TEST_ALL_PYTHON_PACKAGES += pyspark==$(SPARK_VERSION).0 delta-spark==$(DELTA_VERSION)
-TEST_ALL_STEPS += test-spark
+SPARK_PACKAGES := default-jre-headless maven
+SPARK_PYTHON_PACKAGES := pyspark==$(SPARK_VERSION).0 delta-spark==$(DELTA_VERSION)
+TEST_ALL_PACKAGES += $(SPARK_PACKAGES)
+TEST_ALL_PYTHON_PACKAGES += $(SPARK_PYTHON_PACKAGES)
+TEST_ALL_STEPS += test-spark test-spark-cluster
 
 build/spark-jars/%-$(DELTA_VERSION).jar:
 	mvn -q -B dependency:copy -Dartifact=io.delta:$*:$(DELTA_VERSION) -DoutputDirectory=$(@D)
 
-.PHONY: test-spark
+.PHONY: setup-spark test-spark test-spark-cluster
+# For the benchmark.
+setup-spark:
+	@tools/setup debian $(SPARK_PACKAGES)
+	@tools/setup python $(VENV) $(SPARK_PYTHON_PACKAGES)
+	@$(MAKE) -s $(DELTA_JARS)
+
 test-spark: build/tblctl $(DELTA_JARS)
 	TBLCTL=build/tblctl $(PYTEST) tests/spark
+
+# tblctl.spark, with two executor processes.
+test-spark-cluster: setup-servers libraries
+	$(PYTEST) tests/spark/cluster

@@ -228,6 +228,30 @@ static status decode_vector(cursor *c, vector **out, error *err)
     return decode_arrays(c, &header, v, err);
 }
 
+status batch_pack(const batch *rows, buffer *out, error *err)
+{
+    const uint64_t shape[] = {rows->rows, rows->column_count};
+    buffer_append(out, shape, sizeof shape);
+    for (size_t i = 0; i < rows->column_count; i++) {
+        buffer_append_byte(out, rows->columns[i] != NULL);
+        if (rows->columns[i])
+            CHECK(encode_vector(rows->columns[i], out, err));
+    }
+    return buffer_status(out, err);
+}
+
+status batch_unpack(cursor *bytes, batch *out, error *err)
+{
+    uint64_t shape[2] = {0};
+    take_into(bytes, sizeof shape, shape);
+    if (shape[1])
+        CHECK(batch_init(out, shape[1], shape[0], err));
+    for (size_t i = 0; i < shape[1]; i++)
+        if (cursor_little_endian(bytes, 1))
+            CHECK(decode_vector(bytes, &out->columns[i], err));
+    return OK;
+}
+
 status spill_file_write(spill_file *file, const batch *rows, spill_extent *out, error *err)
 {
     buffer bytes = {0};

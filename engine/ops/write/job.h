@@ -50,6 +50,8 @@ typedef struct {
         filtered;
     atomic_uint_least64_t passed_over;     /* unchanged because of --update-only or --insert-only */
     atomic_uint_least64_t lacks_watermark; /* filtered because the --incremental column is NULL */
+    /* For --max-delete: the keys that could go, and those that a snapshot lacks. */
+    atomic_uint_least64_t table_keys, vanished_keys;
     atomic_bool dropped_nanoseconds;
 } job_counts;
 
@@ -70,6 +72,7 @@ typedef struct {
     bool distrusts_hashes; /* in a way that may have changed its hash */
     /* Layout columns that were just added to a table with rows, and need their values. */
     bool fills_surrogates, fills_flags;
+    bool adopts_rows; /* that were written without the key or the history */
 
     /* The rows that the source's keys meet: none if the table is being emptied, else those for
      * which `survivors` is true (NULL: all). */
@@ -96,7 +99,7 @@ typedef struct {
     /* The earlier snapshots of an SCD2 table with a sequence. */
     const int64_t *snapshot_times;
     size_t snapshot_time_count;
-    atomic_int_least64_t last_surrogate;
+    atomic_int_least64_t last_surrogate; /* in a share, how many it has given out */
 
     job_counts counts;
     table_edit_counts edits;

@@ -143,6 +143,14 @@ static locate_options choose_what_to_locate(const write_job *job)
     return options;
 }
 
+status keyed_check_asked_deletions(const write_job *job, error *err)
+{
+    const uint64_t keys = job->counts.table_keys;
+    return job->options->max_delete
+               ? options_check_deleting(job->options, MIN(job->counts.deleted, keys), keys, err)
+               : OK;
+}
+
 static status check_asked_deletions(write_job *job, error *err)
 {
     const expression *current = NULL;
@@ -152,7 +160,8 @@ static status check_asked_deletions(write_job *job, error *err)
     if (job->settings.is_scd2)
         CHECK(scd2_predicate(job->rt, &job->settings, NULL, &job->mem, &current, err));
     CHECK(table_rows_count(job, current, false, &keys, err));
-    return options_check_deleting(job->options, MIN(job->counts.deleted, keys), keys, err);
+    job->counts.table_keys = keys;
+    return job->request->share ? OK : keyed_check_asked_deletions(job, err);
 }
 
 /* Frees *changes as soon as it has been planned. */

@@ -190,7 +190,10 @@ status prepare_table(write_job *job, error *err)
 
     const bool adopts_history = job->settings.is_scd2 && !had_history;
     const bool adopts_key = job->settings.key.count && !had_key && !options->repair;
-    if (!job->meets_no_rows && (adopts_history || adopts_key))
+    const table_share *share = job->request->share;
+    job->adopts_rows =
+        !job->meets_no_rows && (adopts_history || adopts_key || (share && share->terms.adopts_key));
+    if (job->adopts_rows && !job->request->spreader)
         CHECK(check_adopted_rows(job, err));
     return job->settings.is_scd2 ? validity_begin(job, adopts_history, err) : OK;
 }

@@ -21,7 +21,6 @@ typedef struct {
     write_job *job;
     keyed_rows *changes;
     keyed_rows *table_summaries, *source_summaries;
-    uint64_t table_keys, vanished_keys;
     /* The part of the table being compared. */
     batch known;
     key_index *index;
@@ -165,7 +164,7 @@ static status begin_part(sifter *s, size_t part, error *err)
         return OK;
     CHECK(key_index_of_columns(job->rt, &s->known, job->settings.key, &s->index, err));
     CHECK_ALLOC(s->seen = mem_zalloc(s->known.rows, 1));
-    s->table_keys += s->known.rows;
+    s->job->counts.table_keys += s->known.rows;
     for (size_t row = 0; key_index_has_duplicates(s->index) && row < s->known.rows; row++) {
         const uint32_t repeat = key_index_next(s->index, (uint32_t)row);
         if (repeat == NO_ROW)
@@ -173,7 +172,7 @@ static status begin_part(sifter *s, size_t part, error *err)
         if (job->options->snapshot && (!job->options->repair || job->settings.is_scd2))
             return job_fail_repeated_key(job, &s->known, row, err);
         s->seen[repeat] = SEEN_DIFFERENT; /* the key's first row stands for all of them */
-        s->table_keys--;
+        s->job->counts.table_keys--;
     }
     return OK;
 }
@@ -201,7 +200,7 @@ static status keep_vanished(sifter *s, const uint32_t *selected, size_t count, e
         TRY(job_add_column(job, &rows, job_meta(job, META_TIME), &zeros, err));
     memset(ops, OP_VANISHED, count);
     TRY(keep_changes(s, &rows, NULL, count, SIZE_MAX, err));
-    s->vanished_keys += count;
+    s->job->counts.vanished_keys += count;
 done:
     batch_release(&rows);
     return rc;
@@ -352,17 +351,17 @@ static status sift_on_disk(sifter *s, error *err)
                : fail_source_changed(err);
 }
 
-static status check_deletions(const sifter *s, error *err)
+status sift_check_deletions(const write_job *job, error *err)
 {
-    const write_job *job = s->job;
+    const uint64_t vanished = job->counts.vanished_keys, keys = job->counts.table_keys;
     const tbl_write_options *options = job->options;
     if (job->counts.source_rows == 0 &&
-        !(options->max_delete && options_allow_deleting(options, s->vanished_keys, s->table_keys)))
+        !(options->max_delete && options_allow_deleting(options, vanished, keys)))
         return FAIL(err, ERR_DATA,
                     "the snapshot is empty, so it would delete all %s; if that is meant, give "
                     "--max-delete 100%%",
-                    pretty_counted(s->table_keys, "key").text);
-    return options_check_deleting(options, s->vanished_keys, s->table_keys, err);
+                    pretty_counted(keys, "key").text);
+    return options_check_deleting(options, vanished, keys, err);
 }
 
 /* A snapshot speaks of the rows in its scope, and under SCD2 of those in force at its time. */
@@ -420,8 +419,8 @@ status sift_source(write_job *job, keyed_rows *changes, error *err)
     const bool fits =
         keyed_rows_parts_for(job->rt, keyed_rows_size_bytes(s.table_summaries) / 3) == 1;
     TRY(fits ? sift_in_memory(&s, err) : sift_on_disk(&s, err));
-    if (job->options->snapshot)
-        TRY(check_deletions(&s, err));
+    if (job->options->snapshot && !job->request->share)
+        TRY(sift_check_deletions(job, err));
 done:
     release_part(&s);
     keyed_rows_free(s.table_summaries);

@@ -97,6 +97,10 @@ static status settle_time(write_job *job, error *err)
 
 status validity_begin(write_job *job, bool is_new_layout, error *err)
 {
+    if (job->request->share) {
+        job->at = job->request->share->terms.at;
+        return OK;
+    }
     CHECK(settle_time(job, err));
     return numbers_surrogates(job) ? find_last_surrogate(job, is_new_layout, err) : OK;
 }
@@ -108,6 +112,18 @@ status validity_finish(write_job *job, error *err)
         (state_read_mark(job->snap, SURROGATE_MARK, &mark) && mark >= job->last_surrogate))
         return OK;
     return state_set_mark(job->txn, SURROGATE_MARK, job->last_surrogate, err);
+}
+
+/* Shares take turns at the numbers after the table's last, so that none need ask another. */
+static int128 surrogate_of(const write_job *job, int128 nth)
+{
+    const table_share *share = job->request->share;
+    return share ? share->terms.last_surrogate + (nth - 1) * share->count + share->number + 1 : nth;
+}
+
+int64_t validity_last_surrogate(const write_job *job)
+{
+    return numbers_surrogates(job) ? (int64_t)surrogate_of(job, job->last_surrogate) : 0;
 }
 
 bool validity_can_start_at(const scd2_layout *layout, int64_t time)
@@ -206,12 +222,13 @@ status validity_number(const write_job *job, batch *rows, int64_t first, error *
         return OK;
     const field *surrogate = &job->settings.columns.fields[layout[SCD2_SURROGATE_KEY]];
     const int64_t largest = INT64_MAX >> (64 - 8 * kind_width(surrogate->type.kind));
-    if (first < 1 || (int64_t)rows->rows - 1 > largest - first)
+    if (first < 1 || surrogate_of(job, (int128)first + (int128)rows->rows - 1) > largest)
         return FAIL(err, ERR_DATA, "column %s is %s, which has no surrogate keys left; widen it",
                     view_quote(view_of(surrogate->name)).text, type_name(&surrogate->type).text);
     CHECK(job_add_column(job, rows, layout[SCD2_SURROGATE_KEY], &values, err));
     for (size_t row = 0; row < rows->rows; row++)
-        store_integer(values, surrogate->type.kind, row, first + (int64_t)row);
+        store_integer(values, surrogate->type.kind, row,
+                      (int64_t)surrogate_of(job, (int128)first + (int128)row));
     return OK;
 }
 

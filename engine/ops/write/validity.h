@@ -9,6 +9,9 @@ MUST_CHECK status validity_begin(write_job *job, bool is_new_layout, error *err)
 /* Records that key. */
 MUST_CHECK status validity_finish(write_job *job, error *err);
 
+/* The highest given out so far. */
+int64_t validity_last_surrogate(const write_job *job);
+
 bool validity_can_start_at(const scd2_layout *layout, int64_t time);
 quoted validity_describe_time(const write_job *job, int64_t time);
 

@@ -298,6 +298,10 @@ class BalanceOptions(Context, SourceFormat, Balance, total=False):
     pass
 
 
+class SparkBalanceOptions(Context, Balance, total=False):
+    pass
+
+
 class AlterOptions(Context, Alter, total=False):
     pass
 

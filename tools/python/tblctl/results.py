@@ -41,15 +41,19 @@ def caller_level() -> int:
     return level
 
 
+def pass_on_warnings(context: Handle) -> None:
+    warning = Failure()
+    while lib.tbl_context_take_warning(context, ctypes.byref(warning)):
+        message = warning.message.decode(errors="replace")
+        warnings.warn(message, TblWarning, stacklevel=caller_level())
+
+
 def run_call(context: Handle, function: Any, *arguments: object) -> None:
     """Makes one call, and passes on its warnings."""
     try:
         interruptible(context, function, *arguments)
     finally:
-        warning = Failure()
-        while lib.tbl_context_take_warning(context, ctypes.byref(warning)):
-            message = warning.message.decode(errors="replace")
-            warnings.warn(message, TblWarning, stacklevel=caller_level())
+        pass_on_warnings(context)
 
 
 def run_for_result(context: Handle, function: Any, *arguments: object) -> Result:

@@ -1,0 +1,146 @@
+/* tbl_spread, tbl_share_keys and tbl_share_run. */
+#include "engine/ops/spread.h"
+
+#include "engine/api/call.h"
+#include "engine/ops/balance.h"
+#include "engine/ops/write_report.h"
+#include "engine/store/location.h"
+
+/* The caller's arguments, with options of this release's size. */
+typedef struct {
+    tbl_spread_options options;
+    tbl_write_options merge;
+    tbl_balance_options balance;
+    source_spec spec;
+    const source_spec *source; /* or NULL */
+    store *st;
+} spread_call;
+
+static status begin(api_call *call, const char *table, const tbl_source *source,
+                    const tbl_spread_options *given, spread_call *out, error *err)
+{
+    tbl_spread_options *options = &out->options;
+    CHECK(API_COPY_OPTIONS(options, given, err));
+    if (!options->merge == !options->balance)
+        return FAIL(err, ERR_USAGE, "give the options of either a merge or a balance");
+    CHECK(API_COPY_OPTIONS(&out->merge, options->merge, err));
+    CHECK(API_COPY_OPTIONS(&out->balance, options->balance, err));
+    options->merge = options->merge ? &out->merge : NULL;
+    options->balance = options->balance ? &out->balance : NULL;
+    out->source = source ? &out->spec : NULL;
+    if (source)
+        CHECK(api_source_spec(source, &out->spec, err));
+    if (source && !out->spec.ready)
+        return FAIL(err, ERR_USAGE,
+                    "the source must be Arrow data or rows, so that its types are the same on "
+                    "every executor");
+    return api_open_table(call, table, &out->st, err);
+}
+
+static status merge_request(const spread_call *c, write_request *out, error *err)
+{
+    *out = (write_request){.verb = WRITE_MERGE, .options = &c->merge, .source = c->source};
+    return c->source ? OK : FAIL(err, ERR_USAGE, "the source is NULL");
+}
+
+static status spread(api_call *call, const char *table, spread_call *c, spreader by, error *err)
+{
+    const int64_t start_us = runtime_elapsed_us(call->rt);
+    if (!by.run)
+        return FAIL(err, ERR_USAGE, "the function that runs the shares is NULL");
+    CHECK(api_announce(call, c->options.merge ? "merge" : "balance", table, c->merge.dry_run, err));
+    CHECK(api_table_location(call, table, &by.location, err));
+    if (!location_is_remote(by.location))
+        CHECK(location_absolute_path(&call->mem, by.location, &by.location, err));
+    if (c->balance.record)
+        CHECK(api_table_location(call, c->balance.record, &c->balance.record, err));
+    if (c->options.balance)
+        return balance_spread(call->rt, c->st, c->source, &c->balance, &by, &call->report, err);
+    write_request request;
+    write_result result = {0};
+    CHECK(merge_request(c, &request, err));
+    request.spreader = &by;
+    CHECK(write_run(call->rt, c->st, &request, &result, err));
+    write_report(&call->report, store_name(c->st), &result, c->merge.dry_run,
+                 runtime_elapsed_us(call->rt) - start_us);
+    return OK;
+}
+
+tbl_status tbl_spread(tbl_context *context, const char *table, tbl_source *source,
+                      const tbl_spread_options *options, tbl_spread_function run, void *state,
+                      tbl_result **out, tbl_error *failure)
+{
+    api_call call;
+    spread_call c;
+    status rc = OK;
+    TRY(api_begin(&call, context));
+    TRY(begin(&call, table, source, options, &c, &call.err));
+    TRY(spread(&call, table, &c, (spreader){run, state}, &call.err));
+done:
+    return api_return_result(&call, rc, out, failure);
+}
+
+static status open_share(api_call *call, const spread_call *c, table_share *out, error *err)
+{
+    CHECK(spread_open_share(call->rt, c->st, &c->options, &call->mem, out, err));
+    return api_hold_snapshot(call, out->snap, err);
+}
+
+static void release_source(void *source)
+{
+    tbl_source_free(source);
+}
+
+tbl_status tbl_share_keys(tbl_context *context, const char *table, tbl_source *source,
+                          const tbl_spread_options *options, tbl_rows **out, tbl_error *failure)
+{
+    api_call call;
+    spread_call c;
+    table_share share;
+    status rc = OK;
+    TRY(api_begin(&call, context));
+    TRY(begin(&call, table, source, options, &c, &call.err));
+    if (source)
+        TRY(api_hold(&call, api_source_retain(source), release_source, &call.err));
+    TRY(open_share(&call, &c, &share, &call.err));
+    TRY(spread_read_keys(&share, source ? c.spec.ready : NULL, &c.options, &call.mem, &call.rows,
+                         &call.err));
+done:
+    return api_return_rows(&call, rc, out, failure);
+}
+
+static status run_share(api_call *call, const spread_call *c, error *err)
+{
+    table_share share;
+    write_request request;
+    buffer body = {0}, answer = {0};
+    status rc = OK;
+    TRY(open_share(call, c, &share, err));
+    if (c->options.balance) {
+        TRY(balance_share(&share, c->source, &c->balance, &body, err));
+    } else {
+        TRY(merge_request(c, &request, err));
+        request.share = &share;
+        TRY(write_share(&request, &body, err));
+    }
+    TRY(spread_print_answer(&share, buffer_view(&body), &answer, err));
+    report_text(&call->report, "answer", buffer_text(&answer));
+    rc = report_status(&call->report, err);
+done:
+    buffer_release(&body);
+    buffer_release(&answer);
+    return rc;
+}
+
+tbl_status tbl_share_run(tbl_context *context, const char *table, tbl_source *source,
+                         const tbl_spread_options *options, tbl_result **out, tbl_error *failure)
+{
+    api_call call;
+    spread_call c;
+    status rc = OK;
+    TRY(api_begin(&call, context));
+    TRY(begin(&call, table, source, options, &c, &call.err));
+    TRY(run_share(&call, &c, &call.err));
+done:
+    return api_return_result(&call, rc, out, failure);
+}

@@ -1,0 +1,161 @@
+/* Work is a line that lists the staged files, then a line for each action. */
+#include "engine/log/share.h"
+
+#include "engine/log/replay.h"
+#include "engine/log/state.h"
+#include "engine/log/transaction_body.h"
+#include "format/base/memory.h"
+#include "format/text/json_scan.h"
+
+void share_print_definition(const delta_table *table, const snapshot *snap, buffer *out)
+{
+    actions_print(&(action_set){.protocol = &table->protocol, .metadata = &table->metadata}, out);
+    for (size_t i = 0; snap && i < snap->txn_count; i++) {
+        delta_txn mark = snap->txns[i];
+        if (view_starts_with(view_of(mark.app_id), VIEW(STATE_APP_PREFIX)))
+            actions_print(&(action_set){.txns = &mark, .txn_count = 1}, out);
+    }
+}
+
+void share_print_file(const delta_file *file, buffer *out)
+{
+    delta_file added = *file;
+    actions_print(&(action_set){.adds = {&added, 1}}, out);
+}
+
+status share_open(runtime *rt, store *st, int64_t version, view text, snapshot **out, error *err)
+{
+    const replay_plan plan = {rt, st, NULL, SNAPSHOT_WITH_FILES, version, -1};
+    action_log log = {0};
+    status rc = OK;
+    TRY(action_log_extend(&log, 1, err));
+    TRY(actions_parse(text, ACTIONS_ALL, log.sets, err));
+    TRY(replay(&plan, &log, out, err));
+done:
+    action_log_release(&log);
+    return rc;
+}
+
+static status finish_work(transaction *txn, buffer *out, error *err)
+{
+    const action_set *actions = &txn->actions;
+    if (actions->protocol || actions->metadata || actions->txn_count || actions->domain_count)
+        return FAIL(err, ERR_UNSUPPORTED,
+                    "this write changes the table's definition or state as it goes, which several "
+                    "executors cannot do at once; run it on one machine");
+    if (txn->last_dv && !txn->options->dry_run)
+        CHECK(transaction_write_deletion_vectors(txn, err));
+    /* The commit syncs only what its own process wrote. */
+    CHECK(store_sync(txn->st, err));
+    json_writer w = {out};
+    json_begin_object(&w);
+    json_put_integer(&w, "bytesWritten", (int64_t)txn->bytes_written);
+    json_write_key(&w, "staged");
+    json_begin_array(&w);
+    for (size_t i = 0; i < txn->staged_count; i++)
+        json_write_string(&w, view_of(txn->staged[i]));
+    json_end_array(&w);
+    json_end_object(&w);
+    json_end_line(&w);
+    actions_print(actions, out);
+    return buffer_status(out, err);
+}
+
+status share_attempt(snapshot *share, const transaction_options *options,
+                     transaction_attempt attempt, void *context, buffer *out, error *err)
+{
+    feature_set warned = 0;
+    transaction txn = {share->rt, share->store, options, share, .warned_features = &warned};
+    CHECK(transaction_init(&txn, err));
+    status rc = attempt(context, &txn, err);
+    if (rc == OK)
+        rc = finish_work(&txn, out, err);
+    error ignored;
+    if (rc != OK && txn.staged_count &&
+        store_delete_many(txn.st, txn.staged, txn.staged_count, &ignored) != OK)
+        runtime_warn(txn.rt, "%s; vacuum will collect what is left", ignored.message);
+    transaction_release(&txn);
+    return rc;
+}
+
+typedef status (*path_visitor)(void *context, const char *path, error *err);
+
+/* `visit` may return STOP, which ends the walk with OK. */
+static status visit_staged(view work, path_visitor visit, void *context, error *err)
+{
+    json_scanner s = {0};
+    arena mem = {0};
+    view paths = {0};
+    status rc = OK;
+    if (!json_find_member(work, VIEW("staged"), &paths))
+        return FAIL(err, ERR_USAGE, "an answer is not that of a merge");
+    json_start(&s, paths);
+    for (json_enter_array(&s); json_next_element(&s);) {
+        const char *path = json_copy_string(&s, &mem, NULL);
+        if (path)
+            TRY(visit(context, path, err));
+    }
+    rc = json_status(&s, err);
+done:
+    json_release(&s);
+    arena_release(&mem);
+    return rc == STOP ? OK : rc;
+}
+
+static status stage(void *txn, const char *path, error *err)
+{
+    return transaction_stage(txn, path, err);
+}
+
+status share_stage_work(transaction *txn, view work, error *err)
+{
+    return visit_staged(work, stage, txn, err);
+}
+
+static status discard(void *st, const char *path, error *err)
+{
+    return store_delete(st, path, err);
+}
+
+status share_discard_work(store *st, view work, error *err)
+{
+    return visit_staged(work, discard, st, err);
+}
+
+/* A folder may be another one on each machine. A URL names the same place everywhere. */
+static status require_stored(void *st, const char *path, error *err)
+{
+    store_entry entry;
+    const status rc = store_stat(st, path, &entry, err);
+    if (rc == ERR_NOT_FOUND)
+        return FAIL(err, ERR_IO,
+                    "an executor wrote %s, which the driver does not see in %s; keep the table on "
+                    "storage that they all share",
+                    view_quote(view_of(path)).text, store_name(st));
+    return rc;
+}
+
+status share_accept_work(transaction *txn, view work, error *err)
+{
+    action_set set = {0};
+    view lines = work, first;
+    int64_t bytes_written = 0;
+    const uint64_t bytes_before = txn->bytes_written;
+    status rc = OK;
+    if (!txn->options->dry_run && !store_is_remote(txn->st))
+        TRY(visit_staged(work, require_stored, txn->st, err));
+    if (view_split_next(&lines, '\n', &first) && lines.size)
+        TRY(actions_parse(lines, ACTIONS_ALL, &set, err));
+    for (size_t i = 0; i < set.adds.count; i++)
+        TRY(transaction_add(txn, &set.adds.items[i], err));
+    for (size_t i = 0; i < set.removes.count; i++)
+        TRY(transaction_remove(txn, &set.removes.items[i], set.removes.items[i].data_change, err));
+    for (size_t i = 0; i < set.changes.count; i++)
+        TRY(transaction_add_change_file(txn, &set.changes.items[i], err));
+    /* A file that only gained a deletion vector was not written. */
+    if (json_find_integer(work, VIEW("bytesWritten"), &bytes_written))
+        txn->bytes_written = bytes_before + (uint64_t)bytes_written;
+done:
+    action_set_release(&set);
+    return rc;
+}
