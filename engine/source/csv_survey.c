@@ -149,6 +149,7 @@ static void choose_readings(const source_file *file, text_context context, colum
     csv_file *csv = file->state;
     context.manner = csv->manner;
     context.delimiter = csv->layout.dialect.delimiter;
+    context.is_workbook = file->format == FORMAT_XLSX;
     context.file_evidence = file_evidence(file);
     for (size_t i = 0; i < file->field_count; i++) {
         const text_profile *profile = &csv->profiles[csv->positions[i]];
@@ -180,14 +181,21 @@ static status offer_types(opened_source *source, const column_findings *columns,
     return OK;
 }
 
-status csv_files_settle(opened_source *source, error *err)
+/* Files with different delimiters had different writers, and so say nothing of each other. */
+static unsigned writer_of(const source_file *file)
+{
+    const csv_file *csv = file->state;
+    return file->format == FORMAT_XLSX ? 0 : (uint8_t)csv->layout.dialect.delimiter;
+}
+
+static void settle_writers_files(opened_source *source, unsigned writer, column_findings *columns)
 {
     text_context context = source->settings.context;
     const source_file *end = source->files + source->file_count;
-    column_findings *columns = mem_zalloc(source->rows.columns.count, sizeof *columns);
-    CHECK_ALLOC(columns);
+    for (size_t i = 0; i < source->rows.columns.count; i++)
+        columns[i].orders_ruled_out = 0;
     for (const source_file *file = source->files; file < end; file++) {
-        if (file->kind != &CSV_FILE)
+        if (file->kind != &CSV_FILE || writer_of(file) != writer)
             continue;
         const csv_file *csv = file->state;
         context.source_evidence |= file_evidence(file);
@@ -196,8 +204,22 @@ status csv_files_settle(opened_source *source, error *err)
                 csv->profiles[csv->positions[i]].orders_ruled_out;
     }
     for (const source_file *file = source->files; file < end; file++)
-        if (file->kind == &CSV_FILE)
+        if (file->kind == &CSV_FILE && writer_of(file) == writer)
             choose_readings(file, context, columns);
+}
+
+status csv_files_settle(opened_source *source, error *err)
+{
+    bool is_settled[UINT8_MAX + 1] = {0};
+    column_findings *columns = mem_zalloc(source->rows.columns.count, sizeof *columns);
+    CHECK_ALLOC(columns);
+    for (size_t i = 0; i < source->file_count; i++) {
+        const source_file *file = &source->files[i];
+        if (file->kind != &CSV_FILE || is_settled[writer_of(file)])
+            continue;
+        is_settled[writer_of(file)] = true;
+        settle_writers_files(source, writer_of(file), columns);
+    }
     const status rc = offer_types(source, columns, err);
     mem_free(columns);
     return rc;

@@ -121,10 +121,12 @@ static view without_padding(view line, char delimiter)
 {
     while (line.size && (line.data[line.size - 1] == delimiter || line.data[line.size - 1] == ' '))
         line.size--;
+    while (line.size && line.data[0] == delimiter)
+        line = view_slice(line, 1, line.size - 1);
     return line;
 }
 
-/* Words in the first field, and nothing in the others. */
+/* Words in a single field. */
 static bool is_note(view line, const csv_dialect *d)
 {
     const bool is_quoted =

@@ -42,7 +42,8 @@ static void choose_mark(const text_profile *p, const text_context *context, text
     } else if (implies_point) {
         /* But a spreadsheet that is told to use them quotes "1,234", whichever it means. */
         const uint32_t evidence = context->file_evidence | context->source_evidence;
-        const bool shows_point = evidence & (SEEN_ONLY_POINT | ORDER_MDY);
+        const bool shows_point =
+            evidence & (context->is_workbook ? ORDER_MDY : SEEN_ONLY_POINT | ORDER_MDY);
         const bool is_doubtful = (p->seen & SEEN_DOUBTFUL_COMMA) && !shows_point;
         out->is_mark_open = !own && (is_doubtful || (nearby & SEEN_ONLY_COMMA));
     } else if (is_single(nearby)) {

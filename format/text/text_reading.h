@@ -16,6 +16,8 @@ typedef struct {
     /* The orders that the same column's values in other files rule out. */
     unsigned orders_ruled_out_elsewhere;
     char delimiter; /* a hint at the writer's language */
+    /* Its numbers were printed by us, so their points say nothing of its text's commas. */
+    bool is_workbook;
 } text_context;
 
 /* The conventions of one column in one file. */

@@ -138,3 +138,30 @@ def test_a_table_is_a_source_but_not_as_loose_files(tblctl, table_folder, write_
 @pytest.mark.parametrize("source", ["absent.csv", "absent/*.csv"])
 def test_a_missing_source_cannot_be_used(tblctl, table_folder, source):
     assert source in tblctl.fails(5, "append", table_folder, source)
+
+
+@pytest.mark.parametrize(
+    ("sure", "doubtful", "flag"),
+    [("1.5", "1,234", "--decimal"), ("01/31/2024", "01/02/2024", "--date-format")],
+)
+def test_only_files_with_its_delimiter_settle_a_file(tblctl, write_file, sure, doubtful, flag):
+    write_file("in/2.csv", f"a;v\n2;{doubtful}\n")
+    write_file("in/1.csv", f"a,v\n1,{sure}\n")
+    assert flag in tblctl.fails(3, "append", "t", "in")
+    write_file("in/1.csv", f"a;v\n1;{sure}\n")
+    assert tblctl.json("append", "t", "in")["inserted"] == 2
+
+
+@pytest.mark.parametrize(
+    ("rows", "flag"),
+    [
+        ([["n", "typed"], [2.5, "1,234"]], "--decimal"),
+        ([[None, "id", "name"], [None, 1, "a"], [], [None, "Source: us"]], "--footer 2"),
+    ],
+)
+def test_what_a_workbook_cannot_settle_names_its_option(tblctl, tmp_path, rows, flag):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(tmp_path / "in.xlsx")
+    assert flag in tblctl.fails(3, "append", "t", "in.xlsx")
