@@ -1,6 +1,7 @@
 """Tables on object stores, beside delta-rs."""
 
 import io
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
@@ -107,3 +108,20 @@ def test_requests_do_not_grow_with_the_age_of_a_table(tblctl, server, proxy, tab
     young = costs()
     grow(113, 133)
     assert costs() == young
+
+
+def test_a_job_runs_in_a_warehouse(tblctl, table, write_file):
+    job = {
+        "name": "total",
+        "sources": {"o": {"table": "main.bronze.orders", "processing": "changes"}},
+        "sql": "SELECT g, sum(n) AS n FROM o GROUP BY g",
+        "target": {"table": "main.gold.totals", "mode": "merge", "key": ["g"]},
+    }
+    path, lake = write_file("job.json", json.dumps(job)), ("--warehouse", table)
+    for _ in range(2):
+        tblctl("append", "main.bronze.orders", "-", *lake, stdin="g,n\na,2\n")
+        outcome = tblctl.json("run", path, *lake)
+    assert outcome["incremental"]
+    assert tblctl.rows("sql", "SELECT * FROM main.gold.totals", *lake) == [{"g": "a", "n": 4}]
+    names = [row["name"] for row in tblctl.rows("tables", *lake)]
+    assert names == ["main.bronze.orders", "main.gold.totals"]
