@@ -276,7 +276,8 @@ static status lay_out(csv_sample *sample, size_t index, arena *mem, csv_layout *
     CHECK(csv_sample_revisit(sample, index, &r, err));
     CHECK(check_header(sample, r, err));
     const bool pads_both = is_spaced_before_delimiters(r);
-    const bool may_pass_for_title = r->cell_count == 1 && memchr(r->text.data, ' ', r->text.size);
+    const bool may_pass_for_title =
+        r->cell_count == 1 && row_text_quotes_lone_name(cell_view(&r->cells[0]));
     const bool ends_in_line_feed = view_starts_with(
         view_slice(sample->stretch.text, r->text.size, sample->stretch.text.size - r->text.size),
         VIEW("\n"));

@@ -2,6 +2,7 @@
 
 #include "format/base/memory.h"
 #include "format/column/value_text.h"
+#include "format/text/csv_frame.h"
 #include "format/text/terminal_text.h"
 #include "format/text/text_profile.h"
 
@@ -55,11 +56,27 @@ static bool needs_quotes(view text, unsigned quoted_kinds)
            view_equal(text, VIEW("\\N")) || (text.size == 4 && view_equal_fold(text, VIEW("null")));
 }
 
+/* Such as the dashes under a header or, alone on a line, a database client's count of rows. */
+static bool passes_for_decoration(view text, bool is_alone)
+{
+    size_t dashes = 0;
+    while (dashes < text.size && (text.data[dashes] == '-' || text.data[dashes] == ':'))
+        dashes++;
+    return (dashes == text.size && dashes > 1) || (is_alone && csv_is_footer(text));
+}
+
 bool row_text_may_be_quoted(view text)
 {
     text_profile profile = {0};
     text_profile_add(&profile, text, &(text_manner){0});
-    return !text_profile_is_text(&profile) || needs_quotes(text, BREAKS_FIELD | OTHER_DELIMITER);
+    return !text_profile_is_text(&profile) || passes_for_decoration(text, true) ||
+           needs_quotes(text, BREAKS_FIELD | OTHER_DELIMITER);
+}
+
+bool row_text_quotes_lone_name(view name)
+{
+    return needs_quotes(name, BREAKS_FIELD | OTHER_DELIMITER) || name.data[0] == '#' ||
+           memchr(name.data, ' ', name.size);
 }
 
 /* Whether none of these strings shows a reader that their column is text. */
@@ -103,6 +120,8 @@ static void print_csv_text(printing *p, view text, bool is_quoted)
 {
     const bool is_guarded = p->printer->format == ROW_TEXT_EXCEL &&
                             (starts_formula(text) || spreadsheet_drops_digits(text));
+    is_quoted |= p->printer->format == ROW_TEXT_CSV_EXPORT &&
+                 passes_for_decoration(text, p->printer->columns->count == 1);
     text = escape_for_terminal(p, text);
     if (!is_guarded && !is_quoted && !needs_quotes(text, p->quoted_kinds)) {
         buffer_append_view(p->out, text);
@@ -223,10 +242,9 @@ void row_printer_header(const row_printer *printer, buffer *out)
         if (i)
             buffer_append_byte(out, ',');
         const char *name = printer->columns->fields[i].name;
-        /* A phrase that is alone on the first line would pass for a title. */
         print_csv_text(&p, view_of(name),
                        printer->format == ROW_TEXT_CSV_EXPORT && printer->columns->count == 1 &&
-                           strchr(name, ' '));
+                           row_text_quotes_lone_name(view_of(name)));
     }
     end_csv_line(&p);
     finish_printing(&p);

@@ -31,5 +31,7 @@ void row_printer_rows(const row_printer *printer, const batch *rows, buffer *out
 
 /* Whether an export might put this text in quotes. */
 bool row_text_may_be_quoted(view text);
+/* Whether it quotes this name of an only column, as it does any that might pass for a title. */
+bool row_text_quotes_lone_name(view name);
 
 #endif

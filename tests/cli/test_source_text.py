@@ -365,3 +365,19 @@ def test_an_export_keeps_its_strings_and_null_rows_in_a_new_table(tblctl, column
     tblctl("export", "first", "out.csv", "--columns", columns)
     tblctl("append", "copy", "out.csv")
     assert tblctl.scan("copy") == tblctl.scan("first", "--columns", columns)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [{"a": "---"}, {"a": "x"}, {"a": "(2 rows)"}],
+        [{"a": "---", "b": "---"}],
+        [{"#n": "word"}, {"#n": "1"}, {"#n": "2"}],
+        [{"a|b": "1.50"}],
+    ],
+)
+def test_no_row_of_an_export_passes_for_decoration(tblctl, rows):
+    tblctl("append", "first", "-", stdin=json.dumps(rows))
+    tblctl("export", "first", "out.csv")
+    tblctl("append", "copy", "out.csv")
+    assert tblctl.scan("copy") == rows
