@@ -24,8 +24,8 @@ void group_table_clear(group_table *table)
 
 size_t group_table_size_bytes(const group_table *table)
 {
-    return batch_size_bytes(&table->keys) + batch_size_bytes(&table->nested) + table->text.size_bytes +
-           (table->hash_capacity + table->slot_count) * sizeof(uint64_t) +
+    return batch_size_bytes(&table->keys) + batch_size_bytes(&table->nested) +
+           table->text.size_bytes + (table->hash_capacity + table->slot_count) * sizeof(uint64_t) +
            table->state_capacity * sizeof(value);
 }
 
@@ -357,7 +357,8 @@ static status states_to_vector(const group_table *table, size_t a, size_t first,
         if (type->kind == TYPE_DECIMAL && !decimal_fits(state->decimal, DECIMAL_PRECISION_MAX))
             return fail_sum(err);
         if (kind_is_nested(type->kind) && !state->is_null)
-            CHECK(vector_append_range(*out, table->nested.columns[a], (size_t)state->integer, 1, err));
+            CHECK(vector_append_range(*out, table->nested.columns[a], (size_t)state->integer, 1,
+                                      err));
         else
             CHECK(vector_append_value(*out, state, err));
     }

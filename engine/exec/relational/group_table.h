@@ -16,7 +16,7 @@ typedef struct {
     size_t hash_capacity, state_capacity;
     uint64_t *slots; /* the top half of a hash, and a group's number from 1 */
     size_t slot_count;
-    arena text; /* of the least and greatest strings */
+    arena text;   /* of the least and greatest strings */
     batch nested; /* likewise of arrays and structs: a column for each aggregate, of any length */
 } group_table;
 

@@ -1,5 +1,5 @@
 /* Builds a join's hash table. When it does not fit, both sides are partitioned by their keys and
- * each pair of partitions is joined in turn. Rows that no key parts are left to be read in blocks. */
+ * each pair of partitions is joined in turn. Rows that no key parts are read in blocks. */
 #include "engine/exec/relational/join.h"
 #include "engine/exec/spill.h"
 #include "format/base/memory.h"
@@ -198,7 +198,8 @@ static status join_partition(const hash_join *whole, batch_store *build_rows,
 static status join_by_partitions(const hash_join *join, row_source **out, error *err)
 {
     const size_t room = MIN(MAX(runtime_budget_free_bytes(join->rt) / 2, MIB / 2), GIB / 2);
-    const size_t count = MAX(partition_count_for(join->overflow_bytes, room), join->level ? REPARTITIONS_MIN : 2);
+    const size_t count =
+        MAX(partition_count_for(join->overflow_bytes, room), join->level ? REPARTITIONS_MIN : 2);
     dealer build = {&join->spec, &join->spec.build}, probe = {&join->spec, &join->spec.probe};
     batch_store *results = NULL;
     status rc;
@@ -221,7 +222,8 @@ status hash_join_probe(hash_join *join, row_source *probe, row_source **out, err
 {
     join->probe = probe;
     const bool partitions = join->overflow && join->spec.key_count && join->level < LEVELS_MAX;
-    const status rc = partitions ? join_by_partitions(join, out, err) : join_start_probing(join, err);
+    const status rc =
+        partitions ? join_by_partitions(join, out, err) : join_start_probing(join, err);
     if (rc != OK || partitions)
         hash_join_free(join);
     else

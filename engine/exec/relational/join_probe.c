@@ -163,7 +163,8 @@ static status pair_up(prober *p, error *err)
     return flush_pairs(p, err);
 }
 
-static status pair_with_block(void *context, const batch *rows, const batch_place *place, error *err)
+static status pair_with_block(void *context, const batch *rows, const batch_place *place,
+                              error *err)
 {
     (void)place;
     prober *p = context;
@@ -224,7 +225,8 @@ static status emit_build_rows(prober *p, size_t first, error *err)
     return emit(p, NULL, p->build_rows, count, err);
 }
 
-static status emit_block_rows(void *context, const batch *rows, const batch_place *place, error *err)
+static status emit_block_rows(void *context, const batch *rows, const batch_place *place,
+                              error *err)
 {
     (void)place;
     prober *p = context;
