@@ -92,6 +92,18 @@ def test_the_key_is_a_unique_index_or_is_given(database, tblctl, write_file):
     assert database.rows("SELECT * FROM heap WHERE v = 9") == [(2, 1, 9)]
 
 
+def test_text_is_read_for_the_columns_types(database, tblctl, write_file):
+    database.run("CREATE TABLE t (code VARCHAR(5), paid BOOLEAN, price DECIMAL(9,2), day DATE)")
+    events = Events(tblctl, write_file, database.odbc, targetTable="t")
+    header = "code,paid,price,day|"
+    events.apply(
+        events.insert(header + "1.0,true,1.25,2024-02-29"), events.insert(header + "2,0,,")
+    )
+    first, second = database.rows("SELECT * FROM t ORDER BY code")
+    assert (*first[:3], str(first[3])) == ("1.0", True, 1.25, "2024-02-29")
+    assert second == ("2", False, None, None)
+
+
 def test_a_dataset_larger_than_memory_is_one_transaction(sales, database):
     count, options = 10_000, ["--memory", "1M"]
     sales.apply(sales.insert("region,id|" + "|".join(f"X,{n}" for n in range(count))))

@@ -8,11 +8,13 @@ import subprocess
 import time
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
 
 from support.events import Events, figures, lines
-from support.peers import delta_changes, delta_rows
+from support.peers import delta_changes, delta_rows, delta_write
 
 SALES = "region STRING, id INT, amount DECIMAL(9,2), note STRING, dataset_id BIGINT"
 
@@ -95,6 +97,23 @@ def test_a_table_with_history_gains_versions(events, tblctl, table):
     assert contents(table, "a b is_current") == [(1, 1, False), (1, 2, True)]
 
 
+def test_a_sequence_masks_and_rejects_hold_for_events(events, tblctl, table, monkeypatch):
+    monkeypatch.setenv("TBL_MASK_KEY", "k" * 32)
+    schema = "id INT, a STRING NOT NULL, at INT, card STRING"
+    settings = "--key", "id", "--sequence", "at", "--mask", "card=last4"
+    tblctl("create", table, "--schema", schema, *settings)
+    assert "'a'" in events.fails(3, events.insert("id,at|1,1"))
+    result = events.apply(
+        events.insert("id,a,at,card|1,x,2,11112222"),
+        events.update("id,a,at,card|1,unlisted,3,33334444", "card"),
+        events.update("id,a,at|1,late,1"),
+        events.update("id,a,at|1,,9"),
+        options=["--rejects", "bad"],
+    )
+    assert figures(result, "updated unchanged rejected") == (1, 1, 1)
+    assert contents(table, "a at card") == [("x", 3, "****4444")]
+
+
 def test_load_options_apply_and_evolve_adds_only_listed_columns(events, table):
     assert "--create" in events.fails(5, events.insert("id|1"))
     events.apply(events.insert("id|1|2"), options=["--create", "--key", "id"])
@@ -120,6 +139,17 @@ def test_every_form_of_input(keyless, tblctl, table, write_file):
     assert contents(table, "n") == [(n,) for n in range(1, 8)]
 
 
+def test_a_partitioned_table_of_another_engine_with_a_large_dataset(events, table, tmp_path):
+    ids = range(30_000)
+    delta_write(table, [{"id": n, "p": n % 3, "a": n, "b": "b"} for n in ids], partition_by=["p"])
+    moved = {"p": [7] * len(ids[::2]), "b": ["no"] * len(ids[::2]), "id": list(ids[::2])}
+    pq.write_table(pa.table(moved), tmp_path / "moved.parquet")
+    event = {"eventType": "update", "source": "moved.parquet", "columns": ["p"], "eventId": 1}
+    events.apply(event, options=["--key", "id", "--memory", "1M"])
+    expected = [(n, n % 3 if n % 2 else 7, n, "b") for n in ids]
+    assert sorted(contents(table, "id p a b")) == expected
+
+
 def test_malformed_events_are_named_and_the_rest_go_on(keyless, tblctl, table):
     good = json.dumps(keyless.insert("n|1"))
     bad = {
@@ -142,6 +172,9 @@ def test_malformed_events_are_named_and_the_rest_go_on(keyless, tblctl, table):
     assert [failure["line"] for failure in result["failures"]] == [*range(1, 12), 13]
     assert figures(result, "events_applied events_failed inserted") == (1, 12, 1)
     assert "cut off" in tblctl.fails(3, "apply", table, "-", stdin=f"[{good},")
+    array = f"[\n  {{oops: [\n    {good}]}},\n  {good},\n  {good}\n]"
+    result = tblctl.json("apply", table, "-", "--keep-going", stdin=array, code=3)
+    assert figures(result, "events_applied events_failed") == (2, 1)
 
 
 def test_the_first_failure_ends_the_run_and_gives_the_exit_code(keyless, table):

@@ -37,6 +37,20 @@ def test_a_table_a_source_and_an_export_may_have_odd_names(tblctl, server):
     assert exported.to_pylist() == [{"id": 1, "name": "Ann"}]
 
 
+def test_events_their_datasets_and_their_tables(tblctl, server, write_file):
+    root = server.new_location()
+    tblctl("create", f"{root}/lake/t", "--schema", "id INT, dataset_id INT")
+    server.put(f"{root}/in/7.csv", b"id\n1\n")
+    event = {"eventType": "insert", "eventId": "e", "dataset": 7, "targetTable": "t"}
+    local = str(write_file("local.csv", "id\n2\n"))
+    for name, source in ("1", "../in/7.csv"), ("2", "../in/7.csv"), ("3", local):
+        server.put(f"{root}/events/{name}.json", json.dumps({**event, "source": source}).encode())
+    result = tblctl.json("apply", f"{root}/lake", f"{root}/events", "--keep-going", code=3)
+    assert (result["events_applied"], result["events_skipped"]) == (1, 1)
+    assert "local source" in result["failures"][0]["error"]
+    assert delta_rows(f"{root}/lake/t") == [{"id": 1, "dataset_id": 7}]
+
+
 @pytest.mark.parametrize("server", ["minio"], indirect=True)
 def test_a_listing_of_more_than_a_thousand_objects(tblctl, table, tmp_path, proxy):
     pq.write_table(pa.table({"id": range(1100), "p": range(1100)}), tmp_path / "rows.parquet")

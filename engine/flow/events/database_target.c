@@ -172,15 +172,30 @@ static status map_columns(database_event *e, error *err)
     return OK;
 }
 
+/* MySQL's BOOLEAN is a TINYINT, so such a column's text may be true and false as well as numbers.
+ */
+static status choose_text_types(const database_event *e, schema *out, error *err)
+{
+    const schema *columns = &e->table.columns;
+    const bool is_mysql = database_dialect_of(e->owner->db) == DIALECT_MYSQL;
+    field *fields = ARENA_NEW(e->delivery->mem, field, columns->count);
+    CHECK_ALLOC(fields);
+    *out = (schema){fields, 0};
+    for (size_t i = 0; i < columns->count; i++)
+        if (!is_mysql || columns->fields[i].type.kind != TYPE_INT8)
+            fields[out->count++] = columns->fields[i];
+    return OK;
+}
+
 static status plan_event(database_event *e, error *err)
 {
     const database_target *self = e->owner;
     const dataset_event *event = e->delivery->event;
-    const source_hints hints = {.types = e->table.columns,
-                                .has_key = event->is_update || e->table.unique_key_count};
+    source_hints hints = {.has_key = event->is_update || e->table.unique_key_count};
     bool is_due;
     e->plan = (dataset_plan){self->rt, self->db, &e->table, .zone = self->zone,
                              .skips_unmatched = e->delivery->skips_unmatched};
+    CHECK(choose_text_types(e, &hints.types, err));
     CHECK(source_open(self->rt, e->delivery->rows, &hints, &e->opened, err));
     CHECK(choose_key(e, err));
     CHECK(stamp_is_due(event, &e->opened->columns, &e->table.columns, e->plan.key, &is_due, err));

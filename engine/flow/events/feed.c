@@ -46,6 +46,9 @@ struct event_feed {
     buffer text;
     size_t used; /* of `text` */
     uint64_t line;
+    size_t column;        /* from 0 */
+    bool is_line_blank;   /* so far */
+    size_t broken_column; /* where the text that is being recovered from began */
     bool is_drained, is_in_array, is_recovering;
 };
 
@@ -122,7 +125,7 @@ static status add_argument(event_feed *feed, const char *argument, error *err)
     if (strcmp(argument, "-") == 0 || strcmp(argument, "/dev/stdin") == 0)
         return add_input(feed, (feed_input){.name = "standard input"}, err);
     if (is_json(argument))
-        return add_input(feed, (feed_input){.name = "the argument", .json = argument}, err);
+        return add_input(feed, (feed_input){.name = "the given JSON", .json = argument}, err);
     if (is_pipe(argument))
         return add_input(feed, (feed_input){.name = argument, .path = argument}, err);
     CHECK(location_split(&feed->mem, argument, &folder, &path, err));
@@ -185,6 +188,8 @@ static status open_next_input(event_feed *feed, error *err)
     const feed_input *input = &feed->inputs[feed->next_input++];
     feed->text.size = feed->used = feed->file_offset = 0;
     feed->line = 1;
+    feed->column = 0;
+    feed->is_line_blank = true;
     feed->is_drained = input->json;
     feed->is_in_array = feed->is_recovering = false;
     feed->descriptor = STDIN_FILENO;
@@ -245,8 +250,12 @@ static view unread(const event_feed *feed)
 
 static void consume(event_feed *feed, size_t size)
 {
-    for (; size; size--)
-        feed->line += feed->text.data[feed->used++] == '\n';
+    for (; size; size--) {
+        const char c = feed->text.data[feed->used++];
+        feed->line += c == '\n';
+        feed->column = c == '\n' ? 0 : feed->column + 1;
+        feed->is_line_blank = c == '\n' || (feed->is_line_blank && (c == ' ' || c == '\t'));
+    }
 }
 
 /* Passes over what lies between events. False when the text at hand ends first. */
@@ -255,9 +264,11 @@ static bool reach_event(event_feed *feed)
     for (view rest; (rest = unread(feed)).size;) {
         const char c = rest.data[0];
         if (feed->is_recovering) {
-            if (c == '\n' && rest.size == 1)
-                return false;
-            feed->is_recovering = !view_starts_with(rest, VIEW("\n{"));
+            /* An object that is indented further belongs to the broken event. */
+            feed->is_recovering =
+                c != '{' || !feed->is_line_blank || feed->column > feed->broken_column;
+            if (!feed->is_recovering)
+                return true;
         } else if (view_starts_with(rest, VIEW("\xEF\xBB\xBF"))) {
             consume(feed, 2);
         } else if (c == (feed->is_in_array ? ']' : '[')) {
@@ -292,7 +303,8 @@ static status cut_event(event_feed *feed, view *json, error *err)
              !memchr(rest.data + offset, '\n', after))
         return STOP;
     feed->is_recovering = true;
-    feed->is_in_array = false;
+    feed->broken_column = feed->is_line_blank ? feed->column : 0;
+    consume(feed, 1);
     return err->code = ERR_DATA;
 }
 
@@ -317,6 +329,8 @@ status event_feed_next(event_feed *feed, event_text *out, error *err)
         }
         close_input(feed);
         if (feed->is_in_array)
-            return FAIL(err, ERR_DATA, "the array of events is cut off");
+            return FAIL(err, ERR_DATA, "%s",
+                        feed->is_recovering ? "the rest of the array was passed over"
+                                            : "the array of events is cut off");
     }
 }

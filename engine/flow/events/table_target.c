@@ -292,7 +292,10 @@ static status apply(event_target *target, const event_delivery *delivery, event_
     else if (rc == OK && w.session)
         finish_write(&w);
     if (rc == ERR_NOT_FOUND && !w.table->latest && !delivery->event->is_update)
-        error_add_remedy(err, "with --create an insert makes it");
+        error_add_remedy(err, "%swith --create an insert makes it",
+                         delivery->event->target_table
+                             ? ""
+                             : "for a folder of tables the event needs a targetTable, and ");
     write_session_free(w.session);
     return rc;
 }
