@@ -57,6 +57,14 @@ def test_every_kind_of_write_tells_and_reads_and_dry_runs_do_not(loads, hook, tb
     assert not hook.requests
 
 
+def test_apply_tells_of_each_refused_event_and_hides_a_password(hook, tblctl, table):
+    tblctl("apply", table, "{}", "{}", "--keep-going", "--notify", hook.url, code=3)
+    assert events(hook) == ["running", "failed", "failed", "failed"]
+    tblctl("apply", "odbc:Driver=absent;PWD=hush", "{}", "--notify", hook.url, code=5)
+    told = heard(hook)
+    assert len(told) == 2 and "hush" not in json.dumps(told)
+
+
 def test_failures_rejects_and_imbalances(loads, hook, tblctl, table, tmp_path):
     loads.write("append", "id,n|1,1", "--key", "id")
     notify = ["--notify", hook.url, "--notify-on", "failed,rejected"]

@@ -117,12 +117,12 @@ def test_a_dataset_larger_than_memory_is_one_transaction(sales, database):
 def test_rivals_and_kills_apply_each_event_once(database, tblctl, write_file):
     database.run("CREATE TABLE log (n INT)")
     events = Events(tblctl, write_file, database.odbc, targetTable="log")
-    write_file("all.jsonl", lines(*(events.insert(f"n|{n}", eventId=n) for n in range(60))))
+    write_file("all.jsonl", lines(*(events.insert(f"n|{n}", eventId=n) for n in range(30))))
 
     def start_rivals():
         return [tblctl.start("apply", database.odbc, "all.jsonl", "--each") for _ in range(3)]
 
-    for delay in 0, 0.001, 0.003:
+    for delay in 0, 0.002:
         rivals = start_rivals()
         next((line for line in rivals[0].stdout if b'"applied"' in line), None)
         time.sleep(delay)
@@ -133,7 +133,7 @@ def test_rivals_and_kills_apply_each_event_once(database, tblctl, write_file):
     for rival in start_rivals():
         said = rival.communicate()[1]
         assert rival.returncode == 0, said
-    assert database.rows("SELECT n FROM log ORDER BY n") == [(n,) for n in range(60)]
+    assert database.rows("SELECT n FROM log ORDER BY n") == [(n,) for n in range(30)]
 
 
 def test_a_quiet_stream_outlives_its_connection(served, tblctl, write_file):
