@@ -64,8 +64,8 @@ void table_rules_mark_columns(const table_rules *rules, bool *used)
 
 static status pad(const rule_set *set, size_t column, vector **values, error *err)
 {
-    /* A generated value must stay equal to its expression's. */
-    return set->of_column[column].generator
+    /* A sequence column may not be stored. A generated value must equal its expression's. */
+    return column >= set->columns.count || set->of_column[column].generator
                ? OK
                : char_padding_apply(&set->columns.fields[column], values, err);
 }
