@@ -213,6 +213,18 @@ def test_rivals_and_kills_lose_and_double_nothing(landing):
     landing.tblctl("verify", landing.table)
 
 
+def test_a_watch_tells_once_of_a_bad_file_that_comes_before_the_table(landing):
+    landing.put("a.parquet", "PAR1 cut off")
+    watch = landing.tblctl.start(
+        "ingest", landing.table, landing.folder, "--watch", "--interval", 0
+    )
+    assert b"a.parquet" in watch.stderr.readline()
+    time.sleep(0.5)
+    watch.terminate()
+    printed, said = watch.communicate()
+    assert b"1 failed" in printed and not said
+
+
 def test_a_watch_is_woken_by_files_and_ends_cleanly(landing):
     def wait_for(rows):
         deadline = time.monotonic() + 25

@@ -6,6 +6,8 @@
 #include "engine/ops/write/options.h"
 #include "engine/store/location.h"
 
+#include <xxhash.h>
+
 enum {
     BATCH_FILES_MAX = 2000,
     /* With this many files failing on the options and none loading, the options are what is wrong.
@@ -288,12 +290,27 @@ static status attempt_failures(void *context, transaction *txn, error *err)
     return count ? ledger_record(txn, entries, count, err) : OK;
 }
 
+/* Until there is a table there is no ledger, so a watch meets the same failures on every pass. */
+static bool are_failures_told(ingestion *in)
+{
+    uint64_t hash = 0;
+    for (const landed_file *file = in->files; file < in->files + in->file_count; file++)
+        if (file->state == FILE_FAILED)
+            hash +=
+                XXH3_64bits_withSeed(file->path, strlen(file->path), (uint64_t)file->modified_us);
+    const bool are_same = hash == in->unrecorded_failures;
+    in->unrecorded_failures = hash;
+    return are_same;
+}
+
 status ingest_record_failures(ingestion *in, error *err)
 {
     size_t failures = 0;
     for (size_t i = 0; i < in->file_count; i++)
         if (in->files[i].may_be_usage_error && in->files_loaded == 0)
             return FAIL(err, ERR_USAGE, "%s: %s", in->files[i].path, in->files[i].reason);
+    if (in->request->options->watch && in->total.outcome.version < 0 && are_failures_told(in))
+        return OK;
     for (size_t i = 0; i < in->file_count; i++) {
         const landed_file *file = &in->files[i];
         failures += file->state == FILE_FAILED;

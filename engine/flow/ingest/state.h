@@ -56,6 +56,8 @@ typedef struct {
     size_t file_count, file_capacity;
     int64_t next_settling_us; /* when a waiting file could be ready; INT64_MAX for none */
 
+    /* A hash of the failures of the last pass that had no table to record them in. */
+    uint64_t unrecorded_failures;
     bool last_step_failed, has_told_of_move;
     write_result total;
     uint64_t files_loaded, files_failed, files_waiting, files_failed_before;
