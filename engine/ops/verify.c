@@ -87,6 +87,7 @@ status verify_table(runtime *rt, store *st, report *out, error *err)
     if (rc == OK)
         describe(&v, out);
     snapshot_release(v.snap);
+    state_manifest_release(&v.earlier_state);
     arena_release(&v.mem);
     return rc;
 }

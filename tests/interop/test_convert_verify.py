@@ -104,3 +104,28 @@ def test_verify_checks_history(loads, assignment, word):
     loads.merge("id,v|1,b", "--at", "2024-03-05")
     loads.write("update", None, "--raw", "--set", assignment, "--where", "v = 'a'")
     assert word in problems(loads.tblctl, loads.table)
+
+
+@pytest.mark.parametrize("retention", ["7 days", "0 seconds"])
+def test_verify_finds_an_altered_byte_in_a_file_of_any_version(tblctl, table_folder, retention):
+    def merge(rows, *options):
+        tblctl("merge", table_folder, "-", "--except", "at", *options, stdin="id,n,at\n" + rows)
+
+    merge(
+        "".join(f"{key},0,0\n" for key in range(100)),
+        *("--key", "id", "--sequence", "at", "--property", "delta.enableDeletionVectors=true"),
+        *("--property", f"delta.deletedFileRetentionDuration=interval {retention}"),
+    )
+    merge("1,1,1\n")
+    merge("1,2,2\n2,2,2\n")
+    tblctl("optimize", table_folder)
+    tblctl("checkpoint", table_folder)
+    assert len(list(table_folder.glob("deletion_vector_*"))) == 2
+    for path in filter(lambda path: path.is_file(), table_folder.rglob("*")):
+        sound = path.read_bytes()
+        middle = len(sound) // 2
+        path.write_bytes(sound[:middle] + bytes([sound[middle] ^ 1]) + sound[middle + 1 :])
+        assert path.name in tblctl("verify", table_folder, code=1).stdout
+        path.write_bytes(sound)
+    tblctl("vacuum", table_folder, "--retain", 0, "--force")
+    tblctl("verify", table_folder)

@@ -30,8 +30,17 @@ done:
     return rc;
 }
 
+static status check_vector_if_kept(verification *v, const delta_file *file, error *err)
+{
+    row_set marked = {0};
+    const status rc = snapshot_read_deleted_rows(v->snap, file, &marked, err);
+    row_set_release(&marked);
+    return rc == ERR_NOT_FOUND ? OK : verification_note(v, rc, err);
+}
+
 status verify_file_if_kept(verification *v, const delta_file *file, error *err)
 {
+    CHECK(check_vector_if_kept(v, file, err));
     const status rc = file->lacks_details ? OK : check_bytes(v, file, err);
     return rc == ERR_NOT_FOUND ? OK : verification_note(v, rc, err);
 }

@@ -9,16 +9,24 @@
 typedef struct {
     verification *v;
     log_listing listing;
+    int64_t oldest_tombstone_ms;
 } log_files;
 
-static status check_commit(verification *v, int64_t version, error *err)
+static status check_commit(const log_files *files, int64_t version, error *err)
 {
+    verification *v = files->v;
     action_set actions = {0};
     status rc = OK;
     TRY(history_read_commits(v->rt, v->st, version, 1, &actions, err));
     v->commits++;
     for (size_t i = 0; v->snap && i < actions.changes.count; i++)
         TRY(verify_file_if_kept(v, &actions.changes.items[i], err));
+    /* A checkpoint forgets old removals, but time travel reads those files until a vacuum. */
+    for (size_t i = 0; v->snap && i < actions.removes.count; i++)
+        if (actions.removes.items[i].time_ms < files->oldest_tombstone_ms)
+            TRY(verify_file_if_kept(v, &actions.removes.items[i], err));
+    for (size_t i = 0; v->snap && i < actions.txn_count; i++)
+        TRY(verify_manifest_if_kept(v, &actions.txns[i], err));
 done:
     action_set_release(&actions);
     return rc;
@@ -45,7 +53,7 @@ static status check_log_file(void *context, size_t index, unsigned worker, error
     const log_file *file = &files->listing.files[index];
     status rc = OK;
     if (file->kind == LOG_COMMIT)
-        rc = check_commit(files->v, file->version, err);
+        rc = check_commit(files, file->version, err);
     else if (file->kind == LOG_CHECKPOINT && view_ends_with(view_of(file->path), VIEW(".parquet")))
         rc = check_checkpoint(files->v, file, err);
     /* Log cleanup may have taken it since the listing. */
@@ -74,11 +82,14 @@ done:
 
 status verify_log(verification *v, error *err)
 {
-    log_files files = {v};
+    log_files files = {v, .oldest_tombstone_ms = INT64_MAX};
     status rc = OK;
+    for (size_t i = 0; v->snap && i < v->snap->tombstone_count; i++)
+        files.oldest_tombstone_ms = MIN(files.oldest_tombstone_ms, v->snap->tombstones[i]->time_ms);
     TRY(log_list(v->st, 0, &files.listing, err));
     TRY(runtime_parallel_for(v->rt, files.listing.count, check_log_file, &files, err));
     TRY(verification_note(v, check_hint(v->st, err), err));
+    TRY(verify_earlier_segments(v, err));
     if (v->snap)
         rc = verification_note(v, state_verify(v->snap, err), err);
 done:
