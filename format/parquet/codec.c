@@ -216,21 +216,24 @@ static status frame_for_zstd(view plain, buffer *out, error *err)
 }
 
 /* Not linked, because the C++ runtime that it brings would slow every command's start. */
-static status load_snappy(codec_context *context, error *err)
+static void *_Atomic snappy_compressor;
+
+static status load_snappy(error *err)
 {
-    if (context->snappy_compressor)
+    if (snappy_compressor)
         return OK;
     void *library = dlopen("libsnappy.so.1", RTLD_LAZY | RTLD_LOCAL);
-    if (!library || !(context->snappy_compressor = dlsym(library, "snappy_compress")))
+    if (!library || !(snappy_compressor = dlsym(library, "snappy_compress")))
         return FAIL(err, ERR_UNSUPPORTED,
                     "this needs libsnappy.so.1, which cannot be loaded; install libsnappy1v5");
     return OK;
 }
 
-static size_t compress_snappy(const codec_context *context, view plain, char *out, size_t room)
+static size_t compress_snappy(view plain, char *out, size_t room)
 {
     __typeof__(snappy_compress) *function;
-    memcpy(&function, &context->snappy_compressor, sizeof function);
+    const void *address = snappy_compressor;
+    memcpy(&function, &address, sizeof function);
     return function(plain.data, plain.size, out, &room) == SNAPPY_OK ? room : 0;
 }
 
@@ -244,7 +247,7 @@ status codec_compress(codec_context *context, codec_id codec, codec_effort effor
         return buffer_status(out, err);
     }
     if (codec == CODEC_SNAPPY)
-        CHECK(load_snappy(context, err));
+        CHECK(load_snappy(err));
     /* Snappy's worst case is the largest of the four. */
     const size_t room = plain.size + plain.size / 6 + 160;
     CHECK_ALLOC(buffer_reserve(out, room));
@@ -257,7 +260,7 @@ status codec_compress(codec_context *context, codec_id codec, codec_effort effor
     else if (codec == CODEC_LZ4_RAW)
         size = (size_t)LZ4_compress_default(plain.data, next, (int)plain.size, (int)room);
     else
-        size = compress_snappy(context, plain, next, room);
+        size = compress_snappy(plain, next, room);
     CHECK_ALLOC(size);
     out->size += size;
     return OK;

@@ -19,7 +19,6 @@ typedef enum {
 typedef struct {
     struct ZSTD_CCtx_s *zstd_compressor;
     struct ZSTD_DCtx_s *zstd_decompressor;
-    void *snappy_compressor;
 } codec_context;
 
 void codec_context_release(codec_context *context);
