@@ -220,12 +220,15 @@ static void *_Atomic snappy_compressor;
 
 static status load_snappy(error *err)
 {
-    if (snappy_compressor)
+    const void *loaded = snappy_compressor;
+    if (loaded)
         return OK;
     void *library = dlopen("libsnappy.so.1", RTLD_LAZY | RTLD_LOCAL);
-    if (!library || !(snappy_compressor = dlsym(library, "snappy_compress")))
+    void *address = library ? dlsym(library, "snappy_compress") : NULL;
+    if (!address)
         return FAIL(err, ERR_UNSUPPORTED,
                     "this needs libsnappy.so.1, which cannot be loaded; install libsnappy1v5");
+    snappy_compressor = address;
     return OK;
 }
 
