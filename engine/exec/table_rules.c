@@ -62,17 +62,12 @@ void table_rules_mark_columns(const table_rules *rules, bool *used)
         }
 }
 
-static status pad(const rule_set *set, size_t column, vector **values, error *err)
-{
-    /* A sequence column may not be stored. A generated value must equal its expression's. */
-    return column >= set->columns.count || set->of_column[column].generator
-               ? OK
-               : char_padding_apply(&set->columns.fields[column], values, err);
-}
-
 status table_rules_as_stored(const table_rules *rules, size_t column, vector **values, error *err)
 {
-    CHECK(pad(&rules->set, column, values, err));
+    /* A sequence column need not be stored. */
+    if (column >= rules->set.columns.count)
+        return OK;
+    CHECK(char_padding_apply(&rules->set.columns.fields[column], values, err));
     const vector *v = *values;
     if (!column_list_has(transaction_table(rules->txn)->partition_columns, column) || !v ||
         !kind_is_bytes(v->kind) || rules->set.columns.fields[column].not_null)
@@ -141,13 +136,18 @@ static status check_condition(const table_rule *rule, violations *found, error *
 }
 
 /* Fills the column, or checks the values that it was given. */
-static status generate(const table_rule *rule, const data_type *type, vector **column,
-                       violations *found, error *err)
+static status generate(const table_rule *rule, const field *f, vector **column, violations *found,
+                       error *err)
 {
-    if (!*column)
-        return evaluate(rule, found, column, err);
+    const data_type *type = &f->type;
     vector *expected = NULL;
     status rc = evaluate(rule, found, &expected, err);
+    if (rc == OK)
+        rc = char_padding_apply(f, &expected, err);
+    if (!*column) {
+        *column = expected;
+        return rc;
+    }
     for (size_t row = 0; rc == OK && row < found->rows->rows; row++)
         if (!vector_equal(*column, row, expected, row))
             rc = violations_add(
@@ -216,8 +216,8 @@ status table_rules_apply(table_rules *rules, batch *rows, const batch_place *pla
     }
     for (size_t i = 0; i < set->columns.count; i++)
         if (set->of_column[i].generator)
-            TRY(generate(set->of_column[i].generator, &set->columns.fields[i].type,
-                         &rows->columns[i], &found, err));
+            TRY(generate(set->of_column[i].generator, &set->columns.fields[i], &rows->columns[i],
+                         &found, err));
     TRY(check_rows(set, rows, &found, err));
     if (reasons)
         TRY(violations_as_vector(&found, reasons, err));
@@ -250,7 +250,7 @@ status table_rules_apply_to_updates(const table_rules *rules, batch *rows, const
             vector_release(rows->columns[i]);
             rows->columns[i] = NULL;
         }
-        CHECK(generate(generator, &set->columns.fields[i].type, &rows->columns[i], &found, err));
+        CHECK(generate(generator, &set->columns.fields[i], &rows->columns[i], &found, err));
     }
     return check_rows(set, rows, &found, err);
 }

@@ -155,8 +155,9 @@ def test_a_clustering_column_can_be_renamed_but_not_dropped(loads, write_file):
     loads.write("alter", None, "--drop-column", "s.b")
 
 
-def test_a_char_column_is_padded_and_compared_without_its_padding(loads, tblctl):
-    loads.merge("c,n|é,1|ab,2", "--key", "c", "--schema", "c CHAR(3)")
+@pytest.mark.parametrize("layout", [[], ["--partition-by", "c"]])
+def test_a_char_column_is_padded_and_compared_without_its_padding(loads, tblctl, layout):
+    loads.merge("c,n|é,1|ab,2", "--key", "c", "--schema", "c CHAR(3)", *layout)
     assert loads.merge("c,n|é,1|ab    ,3") == {"updated": 1, "unchanged": 1}
     assert unordered(delta_rows(loads.table)) == [{"c": "ab ", "n": 3}, {"c": "é  ", "n": 1}]
     tblctl("balance", loads.table, loads.file("c,n|é,1|ab,3"), "--where", "c <> 'x'")
@@ -166,6 +167,12 @@ def test_a_char_column_is_padded_and_compared_without_its_padding(loads, tblctl)
         assert tblctl.count(loads.table, "--where", condition) == 2
     query = "SELECT n FROM t WHERE c = 'ab'"
     assert tblctl.rows("sql", query, "--table", f"t={loads.table}") == [{"n": 3}]
+    assert loads.rows("--where", "c LIKE 'z %' AND length(c) = 3") == [("z  ", 4)]
+    tblctl("verify", loads.table)
+    assert loads.merge("c,n|z,5") == {"updated": 1}
+    assert loads.merge("c,n|z ,6") == {"updated": 1}
+    feed = tblctl.rows("changes", loads.table, "--from", 2, "--net", "--columns", "c,n")
+    assert feed == [{"c": "z  ", "n": 6}]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
-/* Spark stores a CHAR(n) with spaces up to n characters, so equal values must be given that form
- * before they are compared or written. */
+/* Spark reads a CHAR(n) with spaces up to n characters, however it was stored. Values are given
+ * that form when they are read or loaded, so that equal ones compare equal. */
 #ifndef ENGINE_EXEC_RULES_CHAR_PADDING_H
 #define ENGINE_EXEC_RULES_CHAR_PADDING_H
 

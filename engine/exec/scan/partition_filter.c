@@ -1,5 +1,6 @@
 #include "engine/exec/scan/partition_filter.h"
 
+#include "engine/exec/rules/char_padding.h"
 #include "format/base/memory.h"
 #include "format/delta/partition.h"
 
@@ -38,6 +39,8 @@ static status read_values(const field *column, const delta_file *const *files, c
         TRY(partition_value_read(files[chosen[i]], column, &scratch, &read, err));
         TRY(vector_append_value(*out, &read, err));
     }
+    if (rc == OK)
+        rc = char_padding_apply(column, out, err);
 done:
     arena_release(&scratch);
     return rc;

@@ -3,6 +3,7 @@
 #include "engine/exec/scan/conform.h"
 #include "engine/sql/prune.h"
 #include "format/base/memory.h"
+#include "format/delta/schema_json.h"
 #include "format/delta/statistics.h"
 
 #include <stdlib.h>
@@ -26,6 +27,9 @@ status skipping_prepare(skipping *skip, const schema *logged, arena *mem, error 
     for (size_t i = 0; i < skip->key_count; i++)
         skip->columns[skip->keys[i].column] = true;
     for (size_t i = 0; i < columns->count; i++) {
+        /* Statistics describe a CHAR(n) as it is stored, which may be without its padding. */
+        if (skip->columns[i] && field_char_length(&columns->fields[i]))
+            skip->columns[i] = false;
         if (!skip->columns[i])
             continue;
         const size_t old = schema_find(logged, view_of(columns->fields[i].name));
@@ -199,7 +203,7 @@ static void bounds_in_file(void *context, const column_path *path, column_bounds
 static bool bloom_allows_any(evidence *e, size_t column, const value *values, size_t count)
 {
     const table_file *file = e->file;
-    if (e->rc != OK || file->sources[column].stored == NO_COLUMN ||
+    if (e->rc != OK || !e->skip->columns[column] || file->sources[column].stored == NO_COLUMN ||
         !type_equal(stored_type(file, column), wanted_type(file, column)))
         return true;
     bool maybe[BLOOM_KEYS_MAX];

@@ -10,7 +10,7 @@ typedef struct {
     const expression *predicate; /* or NULL */
     const key_filter *keys;
     size_t key_count;
-    bool *columns; /* flags those that either of them reads */
+    bool *columns; /* flags those that either of them reads, and whose statistics can tell */
     /* Flags the columns whose statistics in the log were written for another type. */
     bool *retyped;
 } skipping;

@@ -1,5 +1,6 @@
 #include "engine/exec/scan/table_file.h"
 
+#include "engine/exec/rules/char_padding.h"
 #include "engine/exec/scan/conform.h"
 #include "format/base/memory.h"
 #include "format/delta/partition.h"
@@ -109,7 +110,7 @@ static status conform_column(const table_file *file, const batch *stored, size_t
                              shape->table.mapping, out, err));
     if (column == shape->row_id_column || column == shape->row_version_column)
         return fill_lineage(file, column == shape->row_id_column, place, out, err);
-    return OK;
+    return char_padding_apply(&shape->table.columns.fields[column], out, err);
 }
 
 status table_file_conform(const table_file *file, const batch *stored, const bool *wanted,

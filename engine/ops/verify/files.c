@@ -1,6 +1,7 @@
 #include "engine/exec/scan.h"
 #include "engine/ops/verify/checks.h"
 #include "format/column/bounds.h"
+#include "format/delta/schema_json.h"
 #include "format/delta/statistics.h"
 #include "format/parquet/file.h"
 
@@ -65,6 +66,9 @@ static status check_bounds(void *context, const batch *rows, const batch_place *
         const column_bounds actual = vector_bounds(rows->columns[i], 0, rows->rows),
                             *recorded = &check->recorded[i];
         check->nulls[i] += actual.null_count;
+        /* Its bounds may lack the padding that its values are read with. */
+        if (field_char_length(&check->columns->fields[i]))
+            continue;
         if ((recorded->has_min && actual.has_min &&
              value_compare(kind, &actual.min, &recorded->min) < 0) ||
             (recorded->has_max && actual.has_max &&

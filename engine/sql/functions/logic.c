@@ -63,8 +63,7 @@ static status unify_comparands(binder *b, const expression **operands)
     return OK;
 }
 
-/* As in Spark, a CHAR(n) meets a literal or another CHAR without regard to padding. Both sides are
- * trimmed, not padded, because some engines store such values short. */
+/* As in Spark, a CHAR(n) meets a literal or another CHAR without regard to padding. */
 static status ignore_padding(binder *b, const expression **operands, size_t count)
 {
     bool applies = operands[0]->char_length > 0;
