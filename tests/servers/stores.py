@@ -128,6 +128,11 @@ class Minio(Server):
         S3SigV4Auth(Credentials(self.user, self.password), "s3", "us-east-1").add_auth(signed)
         return replace(request, target=f"{request.path}?{query}", headers=dict(signed.headers))
 
+    def unfinished_uploads(self, location):
+        """MinIO takes only a whole key as this listing's prefix."""
+        uploads = self.client.list_multipart_uploads(Bucket=BUCKET).get("Uploads", [])
+        return [one["Key"] for one in uploads if one["Key"].startswith(self.key_of(location))]
+
     def put(self, location, data):
         self.client.put_object(Bucket=BUCKET, Key=self.key_of(location), Body=data)
 

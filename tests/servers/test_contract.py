@@ -36,7 +36,7 @@ def test_the_contract_holds_in_pages_of_one_and_two(server, proxy, table):
     assert any(map(is_server_copy, proxy.requests))
     assert proxy.connections < len(proxy.requests) / 2
     if server.name == "s3":
-        assert not server.client.list_multipart_uploads(Bucket="lake").get("Uploads")
+        assert not server.unfinished_uploads(table)
 
 
 FAULTS = [

@@ -266,7 +266,7 @@ def test_a_failed_upload_in_parts_is_aborted(started, proxy, server, tblctl, tab
     )
     assert "InternalError" in tblctl.fails(5, "append", f"{table}2", "blobs.parquet")
     assert proxy.faults and not any(map(is_commit, proxy.requests))
-    assert not server.client.list_multipart_uploads(Bucket=BUCKET).get("Uploads")
+    assert not server.unfinished_uploads(f"{table}2")
 
 
 @on_s3
