@@ -185,6 +185,7 @@ status api_table_location(api_call *call, const char *table, const char **out, e
 {
     if (!table || !*table)
         return FAIL(err, ERR_USAGE, "the table's name is empty; give a folder or a URL");
+    CHECK(location_refuse_database(table, err));
     return location_of_table(&call->mem, api_warehouse(call), table, out, err);
 }
 

@@ -1,5 +1,7 @@
 #include "engine/database/address.h"
 
+#include "engine/store/location.h"
+
 #include <stdlib.h>
 
 #define PREFIX "odbc:"
@@ -11,7 +13,7 @@ typedef struct {
 
 bool database_is_location(const char *location)
 {
-    return strncmp(location, PREFIX, strlen(PREFIX)) == 0;
+    return location_is_database(location);
 }
 
 /* In braces, a semicolon is text and }} stands for }. */
@@ -148,7 +150,8 @@ status database_address_parse(const char *location, arena *mem, database_address
 {
     view rest = view_of(location + strlen(PREFIX));
     if (rest.size == 0)
-        return FAIL(err, ERR_USAGE, "odbc: must be followed by a DSN's name or a connection string");
+        return FAIL(err, ERR_USAGE,
+                    "odbc: must be followed by a DSN's name or a connection string");
     database_address address = {.public_location = database_public_location(mem, location),
                                 .secrets = ARENA_NEW(mem, const char *, rest.size + 1)};
     CHECK_ALLOC(address.public_location && address.secrets);

@@ -29,12 +29,14 @@ static const catalog_queries QUERIES[] = {
          "JOIN INFORMATION_SCHEMA.KEY_COLUMN_USAGE k ON k.CONSTRAINT_NAME = c.CONSTRAINT_NAME "
          "AND k.TABLE_SCHEMA = c.TABLE_SCHEMA AND k.TABLE_NAME = c.TABLE_NAME "
          "WHERE c.TABLE_SCHEMA = ? AND c.TABLE_NAME = ? "
-         "AND c.CONSTRAINT_TYPE IN ('PRIMARY KEY', 'UNIQUE') ORDER BY 2 DESC, 1, k.ORDINAL_POSITION"},
+         "AND c.CONSTRAINT_TYPE IN ('PRIMARY KEY', 'UNIQUE') ORDER BY 2 DESC, 1, "
+         "k.ORDINAL_POSITION"},
     [DIALECT_POSTGRESQL] =
         {"SELECT current_schema()",
          "SELECT n.nspname, c.relname, 1 FROM pg_class c JOIN pg_namespace n ON n.oid = "
          "c.relnamespace, (SELECT CAST(? AS text) s, CAST(? AS text) t) p "
-         "WHERE c.relkind IN ('r', 'p', 'v', 'f') AND lower(c.relname::text COLLATE \"default\") = lower(p.t) AND "
+         "WHERE c.relkind IN ('r', 'p', 'v', 'f') AND lower(c.relname::text COLLATE \"default\") = "
+         "lower(p.t) AND "
          "CASE p.s WHEN '' THEN pg_table_is_visible(c.oid) "
          "ELSE lower(n.nspname::text COLLATE \"default\") = lower(p.s) END",
          "SELECT attname, format_type(base, CASE typbasetype WHEN 0 THEN atttypmod ELSE typtypmod "
@@ -51,7 +53,8 @@ static const catalog_queries QUERIES[] = {
         {"SELECT DATABASE()",
          "SELECT table_schema, table_name, COALESCE(e.transactions, 'YES') = 'YES' "
          "FROM information_schema.tables t LEFT JOIN information_schema.engines e USING (engine) "
-         "WHERE table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND LOWER(table_name) = LOWER(?)",
+         "WHERE table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND LOWER(table_name) = "
+         "LOWER(?)",
          "SELECT column_name, column_type, is_nullable = 'NO', "
          "extra IN ('VIRTUAL GENERATED', 'STORED GENERATED'), '' FROM information_schema.columns "
          "WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position",
@@ -273,7 +276,8 @@ static status check_name(const database *db, const char *name, error *err)
     return OK;
 }
 
-static void print_definition(const database *db, const schema *columns, column_list key, buffer *sql)
+static void print_definition(const database *db, const schema *columns, column_list key,
+                             buffer *sql)
 {
     for (size_t i = 0; i < columns->count; i++) {
         const field *column = &columns->fields[i];
@@ -314,6 +318,22 @@ status database_create_table(database *db, const char *name, const schema *colum
     TRY(database_execute(db, sql.data, err));
 done:
     buffer_release(&sql);
+    arena_release(&mem);
+    return rc;
+}
+
+status database_table_has_rows(database *db, const database_table *table, bool *out, error *err)
+{
+    arena mem = {0};
+    batch found = {0};
+    const char *sql = arena_printf(&mem,
+                                   db->dialect == DIALECT_STANDARD
+                                       ? "SELECT COUNT(*) FROM %s"
+                                       : "SELECT COUNT(*) FROM (SELECT 1 FROM %s LIMIT 1) t",
+                                   table->sql_name);
+    const status rc = sql ? fetch_texts(db, sql, NULL, 0, &found, err) : FAIL_NO_MEMORY(err);
+    *out = found.rows && !view_equal(cell(&found, 0, 0), VIEW("0"));
+    batch_release(&found);
     arena_release(&mem);
     return rc;
 }

@@ -25,6 +25,8 @@ MUST_CHECK status database_find_table(database *db, const char *name, arena *mem
  * was recorded for an earlier table of this name is forgotten. */
 MUST_CHECK status database_create_table(database *db, const char *name, const schema *columns,
                                         column_list key, error *err);
+MUST_CHECK status database_table_has_rows(database *db, const database_table *table, bool *out,
+                                          error *err);
 /* Whether these columns include all those of a unique key. */
 bool database_table_is_unique(const database_table *table, column_list columns);
 

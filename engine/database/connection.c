@@ -20,7 +20,7 @@ static const struct {
     /* Below REPEATABLE READ, copying a query's result locks none of its rows. */
     [DIALECT_MYSQL] = {"CHARSET=utf8mb4;",
                        {"SET time_zone = '+00:00', sql_mode = CONCAT(@@sql_mode, "
-                        "',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')",
+                        "',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION')",
                         "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"}},
     /* Otherwise the driver holds whole results, and turns off syncing. */
     [DIALECT_SQLITE] = {"StepAPI=1;SyncPragma=FULL;", {0}},
@@ -53,8 +53,8 @@ static void close_connection(database *db)
 static status find_dialect(database *db, error *err)
 {
     char name[128] = "", quote[8] = "";
-    CHECK(odbc_check_connection(db, odbc.GetInfo(db->handle, SQL_DBMS_NAME, name, sizeof name, NULL),
-                                err));
+    CHECK(odbc_check_connection(
+        db, odbc.GetInfo(db->handle, SQL_DBMS_NAME, name, sizeof name, NULL), err));
     CHECK(odbc_check_connection(
         db, odbc.GetInfo(db->handle, SQL_IDENTIFIER_QUOTE_CHAR, quote, sizeof quote, NULL), err));
     db->is_mariadb = strcasestr(name, "mariadb") != NULL;
@@ -152,7 +152,8 @@ static status try_transaction(database *db, database_work work, void *context, e
 {
     db->met_duplicate = false;
     CHECK(odbc_check_connection(
-        db, odbc.SetConnectAttr(db->handle, SQL_ATTR_AUTOCOMMIT, odbc_number(SQL_AUTOCOMMIT_OFF), 0),
+        db,
+        odbc.SetConnectAttr(db->handle, SQL_ATTR_AUTOCOMMIT, odbc_number(SQL_AUTOCOMMIT_OFF), 0),
         err));
     status rc = work(context, err);
     if (rc == OK)

@@ -33,8 +33,9 @@ static void name_place(const database_rows *given, size_t column, size_t row, er
     for (size_t i = 0; i < given->key.count; i++) {
         const size_t part = given->key.indexes[i];
         if (given->rows->columns[part])
-            buffer_printf(&key, "%s %s = %s", key.size ? " AND" : " where", fields[part].name,
-                          vector_quote(given->rows->columns[part], given_type(given, part), row).text);
+            buffer_printf(
+                &key, "%s %s = %s", key.size ? " AND" : " where", fields[part].name,
+                vector_quote(given->rows->columns[part], given_type(given, part), row).text);
     }
     error_add_context(err, "table %s, column %s%s", view_quote(view_of(given->table->name)).text,
                       view_quote(view_of(fields[column].name)).text, buffer_text(&key));
@@ -126,7 +127,7 @@ static status check_values(const database *db, const database_rows *given, size_
             continue;
         *bad_row = row;
         return FAIL(err, ERR_DATA, "%s %s %s",
-                    vector_quote(v, &given->table->columns.fields[column].type, row).text, fault,
+                    vector_quote(v, &(data_type){v->kind, v->precision, v->scale}, row).text, fault,
                     details->declared_type);
     }
     return OK;
@@ -136,7 +137,10 @@ status convert_column(const database *db, const database_rows *given, size_t col
                       error *err)
 {
     const data_type *from = given_type(given, column);
-    const data_type *to = &given->table->columns.fields[column].type;
+    /* In SQLite, a column that has no type takes each value as it is. */
+    const bool takes_any =
+        !*given->table->details[column].declared_type && !kind_is_nested(from->kind);
+    const data_type *to = takes_any ? from : &given->table->columns.fields[column].type;
     vector *v = given->rows->columns[column], *converted = NULL;
     cast_report report = {0};
     status rc = kind_is_nested(from->kind) && to->kind == TYPE_STRING

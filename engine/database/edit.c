@@ -55,7 +55,8 @@ status database_insert(database *db, const database_rows *given, column_list col
     return run_job(&(edit_job){.db = db, .verb = EDIT_INSERT}, given, columns, err);
 }
 
-static status count_all_matches(database *db, const database_rows *given, uint64_t *total, error *err)
+static status count_all_matches(database *db, const database_rows *given, uint64_t *total,
+                                error *err)
 {
     database_rows loosely = *given;
     uint32_t *found = mem_alloc(given->rows->rows, sizeof *found);
@@ -87,6 +88,15 @@ status database_delete(database *db, const database_rows *given, uint64_t *delet
     CHECK(run_job(&job, given, (column_list){0}, err));
     *deleted = job.affected;
     return OK;
+}
+
+status database_delete_all(database *db, const database_table *table, error *err)
+{
+    arena mem = {0};
+    const char *sql = arena_printf(&mem, "DELETE FROM %s", table->sql_name);
+    const status rc = sql ? database_execute(db, sql, err) : FAIL_NO_MEMORY(err);
+    arena_release(&mem);
+    return rc;
 }
 
 status database_count_matches(database *db, const database_rows *given, uint32_t *found, error *err)

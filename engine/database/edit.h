@@ -1,5 +1,5 @@
-/* Changes to many rows of a database table, in batched statements with parameters. Call these inside
- * database_transact: after a failure, some of the rows may have been changed. */
+/* Changes to many rows of a database table, in batched statements with parameters. Call these
+ * inside database_transact: after a failure, some of the rows may have been changed. */
 #ifndef ENGINE_DATABASE_EDIT_H
 #define ENGINE_DATABASE_EDIT_H
 
@@ -35,6 +35,7 @@ MUST_CHECK status database_update(database *db, const database_rows *given, colu
                                   uint64_t *matched, error *err);
 MUST_CHECK status database_delete(database *db, const database_rows *given, uint64_t *deleted,
                                   error *err);
+MUST_CHECK status database_delete_all(database *db, const database_table *table, error *err);
 /* Sets found[i] to how many of the table's rows have the key of row i. It is slower than an update,
  * so ask only once *matched shows that something is amiss. */
 MUST_CHECK status database_count_matches(database *db, const database_rows *given, uint32_t *found,

@@ -27,7 +27,8 @@ static void print_match(const edit_job *job, buffer *sql)
             continue;
         buffer_append_text(sql, is_mysql ? " AND CAST(CONVERT(" : " AND ");
         edit_quote_column(job, i, sql);
-        buffer_append_text(sql, is_mysql ? " USING utf8mb4) AS BINARY) = ?" : " = ? COLLATE BINARY");
+        buffer_append_text(sql,
+                           is_mysql ? " USING utf8mb4) AS BINARY) = ?" : " = ? COLLATE BINARY");
     }
 }
 
@@ -75,11 +76,11 @@ static void choose_types(database_dialect dialect, type_kind kind, parameter_arr
                     : kind_is_float(kind) ? SQL_C_DOUBLE
                     : kind == TYPE_BINARY ? SQL_C_BINARY
                                           : SQL_C_CHAR;
-    array->sql_type = is_whole                                          ? SQL_BIGINT
-                      : kind_is_float(kind)                             ? SQL_DOUBLE
-                      : kind == TYPE_BINARY                             ? SQL_VARBINARY
+    array->sql_type = is_whole                                             ? SQL_BIGINT
+                      : kind_is_float(kind)                                ? SQL_DOUBLE
+                      : kind == TYPE_BINARY                                ? SQL_VARBINARY
                       : kind == TYPE_STRING && dialect == DIALECT_STANDARD ? SQL_WVARCHAR
-                                                                        : SQL_VARCHAR;
+                                                                           : SQL_VARCHAR;
 }
 
 /* Sets the widths for as many rows as fit a statement, and returns how many that is. */
@@ -153,7 +154,8 @@ static status prepare(edit_job *job, size_t rows, SQLHSTMT *statement, error *er
     *statement = NULL;
     TRY(job->verb == EDIT_COUNT_MATCHES ? fetch_statement_new(job->db, statement, err)
                                         : statement_new(job->db, statement, err));
-    TRY(odbc_check(job->db, *statement, odbc.Prepare(*statement, (SQLCHAR *)sql.data, SQL_NTS), err));
+    TRY(odbc_check(job->db, *statement, odbc.Prepare(*statement, (SQLCHAR *)sql.data, SQL_NTS),
+                   err));
 done:
     buffer_release(&sql);
     return rc;
@@ -171,18 +173,19 @@ static status search(edit_job *job, SQLHSTMT statement, parameter_array *arrays,
     return edit_note_matches(job, statement, first, err);
 }
 
-static status change(edit_job *job, SQLHSTMT statement, parameter_array *arrays, size_t rows,
-                     SQLUSMALLINT *outcomes, error *err)
+static status change(edit_job *job, SQLHSTMT statement, parameter_array *arrays, size_t first,
+                     size_t rows, SQLUSMALLINT *outcomes, error *err)
 {
     database *db = job->db;
     uint64_t affected;
     memset(outcomes, 0, rows * sizeof *outcomes);
     CHECK(odbc_check(db, statement,
-                     odbc.SetStmtAttr(statement, SQL_ATTR_PARAMSET_SIZE, odbc_number(rows), 0), err));
+                     odbc.SetStmtAttr(statement, SQL_ATTR_PARAMSET_SIZE, odbc_number(rows), 0),
+                     err));
     CHECK(odbc_check(db, statement,
                      odbc.SetStmtAttr(statement, SQL_ATTR_PARAM_STATUS_PTR, outcomes, 0), err));
     for (size_t i = 0; i < job->values.column_count; i++)
-        CHECK(bind_array(db, statement, i + 1, &arrays[i], 0, err));
+        CHECK(bind_array(db, statement, i + 1, &arrays[i], first, err));
     SQLRETURN returned = odbc.Execute(statement);
     /* That only some rows failed counts as a success with a warning. */
     for (size_t row = 0; row < rows; row++)
@@ -194,11 +197,22 @@ static status change(edit_job *job, SQLHSTMT statement, parameter_array *arrays,
     return OK;
 }
 
+/* SQLite's driver loses the sizes of an array's binaries, and has no round trips to save. */
+static status change_all(edit_job *job, SQLHSTMT statement, parameter_array *arrays, size_t rows,
+                         SQLUSMALLINT *outcomes, error *err)
+{
+    const size_t step = job->db->dialect == DIALECT_SQLITE ? 1 : rows;
+    for (size_t first = 0; first < rows; first += step)
+        CHECK(change(job, statement, arrays, first, step, outcomes, err));
+    return OK;
+}
+
 status edit_by_parameter_arrays(edit_job *job, error *err)
 {
     const size_t count = job->values.column_count;
     const bool searches = job->verb == EDIT_COUNT_MATCHES;
-    const size_t most = MIN(job->values.rows, searches ? MAX(SEARCH_PARAMETERS / count, 1) : ARRAY_ROWS);
+    const size_t most =
+        MIN(job->values.rows, searches ? MAX(SEARCH_PARAMETERS / count, 1) : ARRAY_ROWS);
     arena mem = {0};
     parameter_array *arrays = ARENA_NEW(&mem, parameter_array, count);
     SQLUSMALLINT *outcomes = ARENA_NEW(&mem, SQLUSMALLINT, most);
@@ -217,7 +231,7 @@ status edit_by_parameter_arrays(edit_job *job, error *err)
         if (searches || !statement)
             TRY(prepare(job, rows, &statement, err));
         TRY(searches ? search(job, statement, arrays, first, rows, err)
-                     : change(job, statement, arrays, rows, outcomes, err));
+                     : change_all(job, statement, arrays, rows, outcomes, err));
     }
 done:
     statement_free(statement);

@@ -15,8 +15,8 @@ static void print_given_rows(const edit_job *job, buffer *sql)
     for (size_t i = 0; i < count; i++)
         buffer_printf(sql, "%sunnest(CAST(? AS %s[])) c%zu", i ? ", " : "(SELECT ",
                       job->values.columns[i]->kind == TYPE_STRING ? "text" : cast_type(job, i), i);
-    buffer_append_text(sql, job->verb == EDIT_COUNT_MATCHES ? ", generate_series(0, CAST(? AS int)) n) v"
-                                                            : ") v");
+    buffer_append_text(
+        sql, job->verb == EDIT_COUNT_MATCHES ? ", generate_series(0, CAST(? AS int)) n) v" : ") v");
 }
 
 static void print_value(const edit_job *job, size_t parameter, buffer *sql)
@@ -142,6 +142,17 @@ done:
     return rc;
 }
 
+/* Left alone, the planner walks a whole index or table for each batch. */
+static status choose_joins(const edit_job *job, error *err)
+{
+    const column_list key = {job->columns + job->written_count,
+                             job->values.column_count - job->written_count};
+    if (!database_table_is_unique(job->table, key))
+        return OK;
+    return database_execute(
+        job->db, "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off", err);
+}
+
 status edit_by_array_values(edit_job *job, error *err)
 {
     const size_t count = job->values.column_count;
@@ -150,6 +161,7 @@ status edit_by_array_values(edit_job *job, error *err)
     char last_number[VALUE_TEXT_MAX + 1];
     status rc = OK;
     TRY_ALLOC(arrays && texts);
+    TRY(choose_joins(job, err));
     print_statement(job, &sql);
     buffer_text(&sql);
     TRY(buffer_status(&sql, err));

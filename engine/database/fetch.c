@@ -1,7 +1,7 @@
 /* Rows are fetched in blocks, into arrays of a guessed width. A value that turns out longer widens
  * its array, and the block is fetched again. That needs a cursor that can go back, which costs
- * nothing with the drivers that hold each result in memory anyway. With other drivers, a result
- * that may hold long values is read one value at a time. */
+ * nothing with MariaDB's driver, since it holds each result in memory anyway. With other drivers, a
+ * result that may hold long values is read one value at a time. */
 #include "engine/database/fetch.h"
 
 #include "format/base/memory.h"
@@ -114,7 +114,8 @@ static status describe_column(database *db, SQLHSTMT statement, size_t index, ar
                      err));
     CHECK(odbc_check(
         db, statement,
-        odbc.ColAttribute(statement, number, SQL_DESC_UNSIGNED, NULL, 0, NULL, &d.is_unsigned), err));
+        odbc.ColAttribute(statement, number, SQL_DESC_UNSIGNED, NULL, 0, NULL, &d.is_unsigned),
+        err));
     database_column *column = &out->details[index];
     column->declared_type = arena_copy(mem, view_of(d.type_name));
     out->fields[index] = (field){arena_copy(mem, view_of(name)), described_type(db, &d, column)};
@@ -157,7 +158,7 @@ struct fetcher {
 
 static bool can_go_back(const database *db)
 {
-    return db->dialect == DIALECT_POSTGRESQL || db->dialect == DIALECT_MYSQL;
+    return db->dialect == DIALECT_MYSQL;
 }
 
 static void plan_column(fetcher *f, size_t index, const field *column, size_t characters_max)
@@ -249,9 +250,9 @@ static bool widen_arrays(fetcher *f)
         size_t needed = 0;
         for (size_t row = 0; is_variable(array) && row < f->fetched; row++)
             if (array->sizes[row] != SQL_NULL_DATA)
-                needed = MAX(needed, array->sizes[row] == SQL_NO_TOTAL
-                                         ? 2 * array->width
-                                         : (size_t)array->sizes[row] + 1);
+                needed =
+                    MAX(needed, array->sizes[row] == SQL_NO_TOTAL ? 2 * array->width
+                                                                  : (size_t)array->sizes[row] + 1);
         was_cut |= needed > array->width;
         array->width = needed > array->width ? needed + needed / 2 : array->width;
     }
@@ -269,7 +270,8 @@ static status append_array(const column_array *array, size_t rows, vector *v, er
         } else {
             value number = {0};
             float single;
-            memcpy(array->c_type == SQL_C_FLOAT ? (void *)&single : &number.integer, at, array->width);
+            memcpy(array->c_type == SQL_C_FLOAT ? (void *)&single : &number.integer, at,
+                   array->width);
             if (array->c_type == SQL_C_FLOAT)
                 number.real = single;
             CHECK(vector_append_value(v, &number, err));
@@ -287,8 +289,9 @@ static status get_value(fetcher *f, SQLHSTMT statement, size_t index, error *err
     for (size_t room = MAX(array->width, array->values.capacity / 2);;) {
         array->values.size = taken;
         CHECK_ALLOC(buffer_reserve(&array->values, room));
-        const SQLRETURN returned = odbc.GetData(statement, (SQLUSMALLINT)(index + 1), array->c_type,
-                                                array->values.data + taken, (SQLLEN)room, array->sizes);
+        const SQLRETURN returned =
+            odbc.GetData(statement, (SQLUSMALLINT)(index + 1), array->c_type,
+                         array->values.data + taken, (SQLLEN)room, array->sizes);
         CHECK(odbc_check(f->db, statement, returned, err));
         const SQLLEN left = returned == SQL_NO_DATA ? 0 : *array->sizes;
         array->values.size = 0;
@@ -367,9 +370,9 @@ status fetch_statement_new(database *db, SQLHSTMT *out, error *err)
     CHECK(statement_new(db, out, err));
     if (!can_go_back(db))
         return OK;
-    return odbc_check(db, *out,
-                      odbc.SetStmtAttr(*out, SQL_ATTR_CURSOR_TYPE, odbc_number(SQL_CURSOR_STATIC), 0),
-                      err);
+    return odbc_check(
+        db, *out, odbc.SetStmtAttr(*out, SQL_ATTR_CURSOR_TYPE, odbc_number(SQL_CURSOR_STATIC), 0),
+        err);
 }
 
 status fetcher_run(fetcher *f, const char *sql, const char *const *parameters, size_t count,

@@ -20,7 +20,8 @@ typedef status (*fetch_sink)(void *context, batch *rows, error *err);
 typedef struct fetcher fetcher;
 
 /* Integers and booleans come as INT64, floats and binaries as they are, and all else as the
- * driver's text, which may not be UTF-8. A fetcher serves any number of results of these columns. */
+ * driver's text, which may not be UTF-8. A fetcher serves any number of results of these columns.
+ */
 MUST_CHECK status fetcher_new(database *db, const result_columns *columns, fetcher **out,
                               error *err);
 void fetcher_free(fetcher *f);

@@ -109,8 +109,9 @@ static status describe_failure(database *db, SQLSMALLINT kind, SQLHANDLE handle,
     /* Warnings may come before the error. */
     for (SQLSMALLINT record = 1, size; record == 1 || state_is(&d, "01") || state_is(&d, "00");
          record++) {
-        if (!SQL_SUCCEEDED(odbc.GetDiagRec(kind, handle, record, (SQLCHAR *)next.state, &next.native,
-                                           (SQLCHAR *)next.message, sizeof next.message, &size)))
+        if (!SQL_SUCCEEDED(odbc.GetDiagRec(kind, handle, record, (SQLCHAR *)next.state,
+                                           &next.native, (SQLCHAR *)next.message,
+                                           sizeof next.message, &size)))
             break;
         d = next;
     }

@@ -97,7 +97,8 @@ status database_progress_write(database *db, progress_entry entry, const char *e
             ? database_run(db,
                            "UPDATE " TABLE
                            " SET state = ? WHERE target_hash = ? AND name_hash = ? AND state = ?",
-                           (const char *[]){state, target.text, name.text, expected}, 4, &written, err)
+                           (const char *[]){state, target.text, name.text, expected}, 4, &written,
+                           err)
             : database_run(db,
                            "INSERT INTO " TABLE
                            " (target_hash, name_hash, target, name, state) VALUES (?, ?, ?, ?, ?)",

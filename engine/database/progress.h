@@ -1,6 +1,6 @@
 /* The table tblctl_progress, in which a write records itself in its own transaction, so that it is
- * done once. An entry is a short text, found by the table written to and a name: "sync", or "event "
- * and an ID. Names are compared exactly, and may be of any length. */
+ * done once. An entry is a short text, found by the table written to and a name: "sync", or "event
+ * " and an ID. Names are compared exactly, and may be of any length. */
 #ifndef ENGINE_DATABASE_PROGRESS_H
 #define ENGINE_DATABASE_PROGRESS_H
 

@@ -14,15 +14,33 @@ static const struct {
     const char *name;
     type_kind kind;
 } KINDS[] = {
-    {"boolean", TYPE_BOOLEAN},   {"bool", TYPE_BOOLEAN},           {"tinyint", TYPE_INT8},
-    {"smallint", TYPE_INT16},    {"year", TYPE_INT16},             {"mediumint", TYPE_INT32},
-    {"int", TYPE_INT32},         {"integer", TYPE_INT32},          {"bigint", TYPE_INT64},
-    {"real", TYPE_FLOAT},        {"float", TYPE_FLOAT},            {"double", TYPE_DOUBLE},
-    {"numeric", TYPE_DECIMAL},   {"decimal", TYPE_DECIMAL},        {"decimal_text", TYPE_DECIMAL},
-    {"date", TYPE_DATE},         {"datetime", TYPE_TIMESTAMP_NTZ}, {"timestamp", TYPE_TIMESTAMP_NTZ},
-    {"bytea", TYPE_BINARY},      {"datetime2", TYPE_TIMESTAMP_NTZ}, {"timestamptz", TYPE_TIMESTAMP},
-    {"binary", TYPE_BINARY},     {"varbinary", TYPE_BINARY},       {"blob", TYPE_BINARY},
-    {"tinyblob", TYPE_BINARY},   {"mediumblob", TYPE_BINARY},      {"longblob", TYPE_BINARY},
+    {"boolean", TYPE_BOOLEAN},
+    {"bool", TYPE_BOOLEAN},
+    {"tinyint", TYPE_INT8},
+    {"smallint", TYPE_INT16},
+    {"year", TYPE_INT16},
+    {"mediumint", TYPE_INT32},
+    {"int", TYPE_INT32},
+    {"integer", TYPE_INT32},
+    {"bigint", TYPE_INT64},
+    {"real", TYPE_FLOAT},
+    {"float", TYPE_FLOAT},
+    {"double", TYPE_DOUBLE},
+    {"numeric", TYPE_DECIMAL},
+    {"decimal", TYPE_DECIMAL},
+    {"decimal_text", TYPE_DECIMAL},
+    {"date", TYPE_DATE},
+    {"datetime", TYPE_TIMESTAMP_NTZ},
+    {"timestamp", TYPE_TIMESTAMP_NTZ},
+    {"bytea", TYPE_BINARY},
+    {"datetime2", TYPE_TIMESTAMP_NTZ},
+    {"timestamptz", TYPE_TIMESTAMP},
+    {"binary", TYPE_BINARY},
+    {"varbinary", TYPE_BINARY},
+    {"blob", TYPE_BINARY},
+    {"tinyblob", TYPE_BINARY},
+    {"mediumblob", TYPE_BINARY},
+    {"longblob", TYPE_BINARY},
 };
 
 /* As in "decimal(12,2) unsigned". A number that is left out is -1. */
@@ -63,7 +81,7 @@ static type_kind find_kind(database_dialect dialect, const declaration *d)
     if (kind == TYPE_TIMESTAMP_NTZ && is_instant)
         return TYPE_TIMESTAMP;
     if (dialect != DIALECT_POSTGRESQL && view_equal_fold(d->word, VIEW("bit")))
-        return d->size <= 1 ? TYPE_BOOLEAN : TYPE_INT64;
+        return d->size <= 1 ? TYPE_BOOLEAN : TYPE_BINARY;
     if (dialect != DIALECT_SQLITE)
         return kind;
     /* SQLite has one size of each, whatever is declared. */
@@ -74,8 +92,8 @@ data_type database_type_parse(database_dialect dialect, database_column *column)
 {
     const declaration d = read_declaration(column->declared_type);
     const type_kind kind = find_kind(dialect, &d);
-    column->second_digits = dialect == DIALECT_SQLITE ? 6
-                            : d.size >= 0             ? (unsigned)MIN(d.size, 6)
+    column->second_digits = dialect == DIALECT_SQLITE  ? 6
+                            : d.size >= 0              ? (unsigned)MIN(d.size, 6)
                             : dialect == DIALECT_MYSQL ? 0
                                                        : 6;
     if (kind == TYPE_STRING) {
@@ -86,8 +104,8 @@ data_type database_type_parse(database_dialect dialect, database_column *column)
     }
     if (kind == TYPE_DECIMAL) {
         column->is_held_as_double = dialect == DIALECT_SQLITE && !mentions(&d, "text");
-        column->is_open_number = d.size < 1 || d.scale < 0 || d.scale > d.size ||
-                                 d.scale > DECIMAL_PRECISION_MAX;
+        column->is_open_number =
+            d.size < 1 || d.scale < 0 || d.scale > d.size || d.scale > DECIMAL_PRECISION_MAX;
         return column->is_open_number
                    ? type_of(TYPE_STRING)
                    : type_decimal((unsigned)MIN(d.size, DECIMAL_PRECISION_MAX), (unsigned)d.scale);
@@ -126,12 +144,14 @@ void database_type_print(const database *db, const data_type *type, size_t key_s
     /* A name with TEXT in it stops SQLite from turning the digits into a double. */
     if (kind == TYPE_DECIMAL)
         buffer_printf(sql, "%s(%u,%u)",
-                      db->dialect == DIALECT_SQLITE && type->precision > DOUBLE_DIGITS ? "_TEXT" : "",
+                      db->dialect == DIALECT_SQLITE && type->precision > DOUBLE_DIGITS ? "_TEXT"
+                                                                                       : "",
                       type->precision, type->scale);
     if (db->dialect != DIALECT_MYSQL || kind != TYPE_STRING)
         return;
     /* Keys that differ in case or in trailing spaces are different keys. */
     buffer_append_text(sql, " CHARACTER SET utf8mb4");
     if (key_size)
-        buffer_printf(sql, " COLLATE %s", db->is_mariadb ? "utf8mb4_nopad_bin" : "utf8mb4_0900_bin");
+        buffer_printf(sql, " COLLATE %s",
+                      db->is_mariadb ? "utf8mb4_nopad_bin" : "utf8mb4_0900_bin");
 }

@@ -7,13 +7,13 @@
 
 typedef struct {
     const char *declared_type; /* in the database's own words */
-    const char *cast_type;     /* PostgreSQL's name for it without a length, which would cut values */
-    size_t characters_max;     /* of a string; 0 when it has no such limit */
-    unsigned second_digits;    /* of a timestamp: how many it keeps after the point, up to 6 */
-    bool is_computed;          /* it cannot be written to */
-    bool is_text;              /* a STRING that the database holds as text too */
-    bool is_open_number;       /* a STRING that is a number of undeclared digits */
-    bool is_held_as_double;    /* a decimal in SQLite, unless it is declared as text */
+    const char *cast_type;  /* PostgreSQL's name for it without a length, which would cut values */
+    size_t characters_max;  /* of a string; 0 when it has no such limit */
+    unsigned second_digits; /* of a timestamp: how many it keeps after the point, up to 6 */
+    bool is_computed;       /* it cannot be written to */
+    bool is_text;           /* a STRING that the database holds as text too */
+    bool is_open_number;    /* a STRING that is a number of undeclared digits */
+    bool is_held_as_double; /* a decimal in SQLite, unless it is declared as text */
 } database_column;
 
 /* Reads column->declared_type, such as "numeric(12,2)", and fills in the rest of *column. */

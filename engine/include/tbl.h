@@ -553,6 +553,25 @@ typedef struct tbl_run_options {
 TBL_API tbl_status tbl_run(tbl_context *context, const char *job_file,
                            const tbl_run_options *options, tbl_result **out, tbl_error *error);
 
+/* ---- Sync: a table's changes, replayed into a database ---- */
+
+typedef struct tbl_sync_options {
+    size_t struct_size;
+    const char *to;      /* required: TABLE or SCHEMA.TABLE */
+    const char *key;     /* default: the table's, or else a unique key of the database's table */
+    const char *columns; /* only these and the key */
+    bool create;
+    bool full; /* make every row equal to the table's, and delete the others */
+    bool dry_run;
+    int64_t batch_rows; /* the most changes in one transaction; default: 10000 */
+    const char *retry_for;
+} tbl_sync_options;
+
+/* `connection` starts with odbc:. It commits any number of transactions, and those before a failure
+ * stay. The result is a write's, with transactions. */
+TBL_API tbl_status tbl_sync(tbl_context *context, const char *table, const char *connection,
+                            const tbl_sync_options *options, tbl_result **out, tbl_error *error);
+
 /* ---- Ingest: each file of a landing folder, exactly once ---- */
 
 typedef struct tbl_ingest_options {

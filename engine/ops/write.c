@@ -26,6 +26,7 @@ struct write_session {
     arena mem;
     row_source *source, *wrapped;
     schema hinted; /* the types that the source was opened for */
+    bool source_is_bounded;
     /* Of the last attempt, to be told once. */
     uint64_t passed_over;
     bool dropped_nanoseconds;
@@ -87,8 +88,13 @@ static status open_source(write_session *session, write_job *job, error *err)
     row_source_free(session->wrapped);
     session->wrapped = NULL;
     const char *own_id = job->snap ? job->snap->table.metadata.id : NULL;
-    if (session->source &&
-        (!source_suits(session, &hints.types) || source_reads_table(session->source, own_id))) {
+    if (job->options->incremental && job->snap && !session->request->wrap_source) {
+        hints.find_bound = watermark_find_bound;
+        hints.bound_context = job;
+    }
+    /* A rival may have moved the mark back, behind the rows that a database was asked for. */
+    if (session->source && (session->source_is_bounded || !source_suits(session, &hints.types) ||
+                            source_reads_table(session->source, own_id))) {
         for (size_t i = 0; !spec->ready && i < spec->count; i++)
             if (strcmp(spec->locations[i], "-") == 0)
                 return FAIL(err, ERR_IO,
@@ -100,6 +106,7 @@ static status open_source(write_session *session, write_job *job, error *err)
     if (!session->source) {
         CHECK(schema_copy(&hints.types, &session->mem, &session->hinted, err));
         CHECK(source_open(job->rt, spec, &hints, &session->source, err));
+        session->source_is_bounded = job->source_is_bounded;
     }
     if (source_reads_table(session->source, own_id))
         transaction_read_whole_table(job->txn);

@@ -120,7 +120,7 @@ status query_open_store(query *q, const char *location, store **out)
 
 static bool may_be_table(const char *location)
 {
-    return strcmp(location, "-") != 0 && strncmp(location, "odbc:", strlen("odbc:")) != 0;
+    return strcmp(location, "-") != 0 && !database_is_location(location);
 }
 
 status query_find_table(query *q, const char *location, snapshot **out)
@@ -174,7 +174,7 @@ status query_open_files(query *q, const char *location, row_source **out)
 {
     opened_location *opened;
     CHECK(find_location(q, location, &opened));
-    const source_spec spec = {&location, 1, q->source_options};
+    const source_spec spec = {&location, 1, q->source_options, .shares_options = true};
     if (!opened->files)
         CHECK(source_open(q->rt, &spec, q->destination, &opened->files, q->err));
     *out = opened->files;

@@ -211,6 +211,8 @@ static status add_existing(opened_source *source, const char *location, const ch
 status source_add_location(opened_source *source, const char *location, const char *root,
                            error *err)
 {
+    if (database_is_location(location))
+        return source_add_database(source, location, err);
     if (strcmp(location, "-") == 0 || strcmp(location, "/dev/stdin") == 0)
         return add_stream(source, NULL, err);
     if (is_pipe(location))

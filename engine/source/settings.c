@@ -164,5 +164,8 @@ status source_settings_make(const tbl_source_options *options, const source_hint
     CHECK(read_values(options, mem, out, err));
     CHECK(copy_text(options->encoding, mem, &out->encoding, err));
     CHECK(copy_text(options->sheet, mem, &out->sheet, err));
+    CHECK(copy_text(options->query, mem, &out->query, err));
+    out->find_bound = hints ? hints->find_bound : NULL;
+    out->bound_context = hints ? hints->bound_context : NULL;
     return hints ? read_hints(hints, mem, out, err) : OK;
 }

@@ -14,6 +14,7 @@ typedef enum {
     FORMAT_XLSX,
     FORMAT_PARQUET,
     FORMAT_TABLE,
+    FORMAT_DATABASE,
 } source_format;
 
 typedef struct {
@@ -34,6 +35,11 @@ typedef struct {
     wanted_columns wanted;
     bool has_key;
     wanted_columns secrets; /* only the names matter */
+
+    /* For a database. The finder is called only while the source is being opened. */
+    const char *query;
+    query_bound_finder find_bound;
+    void *bound_context;
 } source_settings;
 
 /* Either may be NULL. Everything is copied into `mem`. */

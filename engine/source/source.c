@@ -161,16 +161,17 @@ static status open_file(void *context, size_t index, unsigned worker, error *err
 {
     (void)worker;
     static const file_kind *const kinds[] = {
-        [FORMAT_CSV] = &CSV_FILE,         [FORMAT_XLSX] = &CSV_FILE,
-        [FORMAT_JSON] = &JSON_FILE,       [FORMAT_JSON_LINES] = &JSON_FILE,
-        [FORMAT_PARQUET] = &PARQUET_FILE, [FORMAT_TABLE] = &TABLE_FILE};
+        [FORMAT_CSV] = &CSV_FILE,          [FORMAT_XLSX] = &CSV_FILE,
+        [FORMAT_JSON] = &JSON_FILE,        [FORMAT_JSON_LINES] = &JSON_FILE,
+        [FORMAT_PARQUET] = &PARQUET_FILE,  [FORMAT_TABLE] = &TABLE_FILE,
+        [FORMAT_DATABASE] = &DATABASE_FILE};
     opened_source *source = context;
     source_file *file = &source->files[index];
     CHECK(runtime_check_cancel(source->rt, err));
     source_file_note(file, "format", "text");
-    if (file->format != FORMAT_TABLE)
+    if (file->format != FORMAT_TABLE && file->format != FORMAT_DATABASE)
         CHECK(source_file_prepare(source, file, err));
-    else if (!file->st && !source->ready)
+    else if (file->format == FORMAT_TABLE && !file->st && !source->ready)
         return FAIL(err, ERR_USAGE, "%s is not a table; check --source-format", file->name);
     file->kind = kinds[file->format];
     return file->kind->open(source, file, err);
@@ -216,6 +217,12 @@ static status open_files(opened_source *source, const source_spec *spec, const s
         CHECK(source_add_location(source, spec->locations[i], spec->root, err));
     if (source->file_count == 0)
         return FAIL(err, ERR_USAGE, "no source was given; name a file, or - for standard input");
+    bool has_database = false;
+    for (size_t i = 0; i < source->file_count; i++)
+        has_database |= source->files[i].format == FORMAT_DATABASE;
+    if (source->settings.query && !has_database && !spec->shares_options)
+        return FAIL(err, ERR_USAGE,
+                    "--query is for an odbc: source; choose a file's rows with --filter");
     prefetch_small_files(source);
     CHECK(runtime_parallel_for(source->rt, source->file_count, open_file, source, err));
     CHECK(source_settle_columns(source, err));

@@ -1,8 +1,9 @@
 /* Opens what a command calls a SOURCE: Parquet, delimited text, JSON and .xlsx files, standard
- * input, folders and globs of them, and other tables, in any store. */
+ * input, folders and globs of them, and other tables, in any store; and queries on databases. */
 #ifndef ENGINE_SOURCE_SOURCE_H
 #define ENGINE_SOURCE_SOURCE_H
 
+#include "engine/database/query.h"
 #include "engine/exec/row_source.h"
 
 /* Defined in tbl.h. */
@@ -20,6 +21,8 @@ typedef struct {
     row_source *ready;
     /* Optional: the folder that single files were found in. Its k=v folders become columns. */
     const char *root;
+    /* The options are for other sources too, so some may not apply. */
+    bool shares_options;
 } source_spec;
 
 /* What the caller knows of the rows' destination. A zeroed struct says nothing. */
@@ -40,6 +43,9 @@ typedef struct source_hints {
     /* Columns whose values must not appear in a message or, in the clear, in a temporary file. */
     const char *const *secret_columns;
     size_t secret_count;
+    /* Optional. Lets a database that is the only source leave out old rows. */
+    query_bound_finder find_bound;
+    void *bound_context;
 } source_hints;
 
 /* Finds the files, settles their columns and types, and spools what can be read only once. The

@@ -29,7 +29,7 @@ typedef struct {
     void (*release)(source_file *file);
 } file_kind;
 
-extern const file_kind CSV_FILE, JSON_FILE, PARQUET_FILE, TABLE_FILE;
+extern const file_kind CSV_FILE, JSON_FILE, PARQUET_FILE, TABLE_FILE, DATABASE_FILE;
 
 /* A k=v folder above a file. */
 typedef struct {
@@ -66,7 +66,7 @@ struct source_file {
     size_t first_unit, unit_count;
     uint64_t rows;
     bool rows_are_exact;
-    /* Of a table's identity; 0 for files, whose bytes are hashed instead. */
+    /* Of a table's identity or a query's rows; 0 for files, whose bytes are hashed instead. */
     uint64_t identity;
     view table_id;
 
@@ -98,6 +98,9 @@ MUST_CHECK status source_add_location(opened_source *source, const char *locatio
                                       error *err);
 MUST_CHECK status source_add_file(opened_source *source, const char *name, source_file **out,
                                   error *err);
+
+/* database_file.c: adds an odbc: location. Its file has the whole location as its path. */
+MUST_CHECK status source_add_database(opened_source *source, const char *location, error *err);
 
 /* file_bytes.c: spools and unpacks the file as needed, and finds its format. Text is then UTF-8,
  * as far as its start shows. */

@@ -126,8 +126,25 @@ status location_absolute_path(arena *mem, const char *location, const char **out
     return OK;
 }
 
+bool location_is_database(const char *location)
+{
+    return view_starts_with(view_of(location), VIEW("odbc:"));
+}
+
+status location_refuse_database(const char *location, error *err)
+{
+    if (location_is_database(location))
+        return FAIL(
+            err, ERR_USAGE,
+            "an odbc: connection is not a table or a file; read it as a SOURCE with --query, "
+            "or write to it with sync or apply");
+    return OK;
+}
+
 const char *location_redact(arena *mem, const char *location)
 {
+    if (location_is_database(location))
+        return arena_copy(mem, VIEW("odbc:CONNECTION"));
     if (!location_is_remote(location))
         return arena_copy(mem, view_of(location));
     location_parts parts = location_parse(location);
@@ -255,7 +272,8 @@ status location_of_table(arena *mem, const char *warehouse, const char *table, c
 {
     if (!*table)
         return FAIL(err, ERR_USAGE, "the table's name is empty; give a folder, a URL or a name");
-    const bool is_path = strchr(table, '/') || strcmp(table, ".") == 0 || strcmp(table, "..") == 0;
+    const bool is_path = location_is_database(table) || strchr(table, '/') ||
+                         strcmp(table, ".") == 0 || strcmp(table, "..") == 0;
     if (!warehouse || !*warehouse || is_path) {
         *out = table;
         return tidy_table_url(mem, out, err);

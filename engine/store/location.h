@@ -7,6 +7,9 @@
 
 /* Whether it starts with "SCHEME://" or "file:/". */
 bool location_is_url(const char *location);
+/* It starts with odbc:, and may hold a password, so it must never be taken for a path. */
+bool location_is_database(const char *location);
+MUST_CHECK status location_refuse_database(const char *location, error *err);
 /* Whether it is a URL other than a file: one. */
 bool location_is_remote(const char *location);
 

@@ -13,6 +13,7 @@ enum {
 status store_open(runtime *rt, const char *location, store **out, error *err)
 {
     const runtime_world *world = &runtime_settings(rt)->world;
+    CHECK(location_refuse_database(location, err));
     if (world->open_store)
         return world->open_store(world->context, rt, location, out, err);
     if (location_is_remote(location))
@@ -24,6 +25,7 @@ status store_open_parent(runtime *rt, const char *file_location, arena *mem, sto
                          const char **name, error *err)
 {
     const char *folder = NULL;
+    CHECK(location_refuse_database(file_location, err));
     CHECK(location_split(mem, file_location, &folder, name, err));
     CHECK(store_open(rt, folder, out, err));
     (*out)->for_named_file = true;

@@ -119,6 +119,12 @@ def test_applies_events_given_as_dicts_or_files(table, write_file):
     assert delta_rows(table) == [{"id": 1, "n": 2}]
 
 
+def test_sync_takes_only_a_database(table):
+    tbl.append(table, DATA)
+    with pytest.raises(tbl.UsageError, match="odbc:CONNECTION"):
+        tbl.sync(table, "shop", to="t", batch_rows=5)
+
+
 def test_checks_changes_and_maintenance(table, write_file, tmp_path):
     landed = write_file("landing/a.csv", "id,city\n1,Oslo\n2,\n")
     assert [column["name"] for column in tbl.describe_source(landed).columns] == ["id", "city"]

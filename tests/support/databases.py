@@ -12,6 +12,8 @@ import subprocess
 import tempfile
 import time
 from contextlib import closing, contextmanager
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 
 USER = "app"
@@ -67,6 +69,8 @@ class Database:
                 connection.cursor().execute(statement)
 
     def insert(self, table, rows):
+        if self.kind == "sqlite":
+            rows = [[str(v) if isinstance(v, Decimal | date) else v for v in row] for row in rows]
         marks = ", ".join(["%s"] * len(rows[0]))
         with closing(self.connect()) as connection:
             cursor = connection.cursor()

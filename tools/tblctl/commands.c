@@ -19,6 +19,7 @@
     X(tables_command) \
     X(balance_command) \
     X(run_command) \
+    X(sync_command) \
     X(optimize_command) \
     X(vacuum_command) \
     X(restore_command) \

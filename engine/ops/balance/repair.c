@@ -156,7 +156,7 @@ status outcome_suggest_repair(balance_outcome *outcome, error *err)
     buffer_append_text(&command.line, has_key ? "tblctl merge" : "tblctl overwrite");
     add_word(&command, outcome->table_name);
     for (size_t i = 0; i < source->count; i++) {
-        const char *location = balance_public_location(&outcome->mem, source->locations[i]);
+        const char *location = location_redact(&outcome->mem, source->locations[i]);
         TRY_ALLOC(location);
         add_word(&command, location);
     }
@@ -179,7 +179,7 @@ done:
 
 const char *balance_public_location(arena *mem, const char *location)
 {
-    if (view_starts_with(view_of(location), VIEW("odbc:")))
-        return "odbc:CONNECTION";
+    if (database_is_location(location))
+        return database_public_location(mem, location);
     return location_redact(mem, location);
 }

@@ -83,6 +83,7 @@ typedef struct {
     bool clears_notes;  /* of the sequence state */
 
     row_source *source;
+    bool source_is_bounded;  /* by --incremental, in the database that it comes from */
     const char *date_format; /* that the source settled on, or NULL */
     mask_set masks;
     source_shape shape;

@@ -167,6 +167,24 @@ status watermark_begin(write_job *job, error *err)
     return job->options->overlap ? step_back(mark, job->options->overlap, err) : OK;
 }
 
+/* The job has no table or shape of its own yet, so it borrows them from what is known so far. */
+status watermark_find_bound(void *context, const schema *source, query_bound *out, error *err)
+{
+    write_job *job = context;
+    job->table = &job->snap->table;
+    CHECK(shape_compile(job->rt, source, job->options, &job->masks, &job->mem, &job->shape, err));
+    CHECK(watermark_begin(job, err));
+    const watermark *mark = job->watermark;
+    bool is_as_read = mark->shaped_column < source->count;
+    for (size_t i = 0; i < job->shape.derivation_count; i++)
+        is_as_read &= job->shape.derivations[i].column != mark->shaped_column;
+    if (is_as_read && !mark->lowest_taken.is_null)
+        *out = (query_bound){mark->shaped_column, mark->type, mark->lowest_taken};
+    job->watermark = NULL;
+    job->source_is_bounded = true;
+    return OK;
+}
+
 status watermark_finish(write_job *job, error *err)
 {
     const watermark *mark = job->watermark;

@@ -8,6 +8,9 @@ typedef struct watermark watermark;
 
 /* Sets job->watermark, which lives in the job's arena. */
 MUST_CHECK status watermark_begin(write_job *job, error *err);
+/* Has a database leave out the rows behind the mark. For source_hints, with the job as context. */
+MUST_CHECK status watermark_find_bound(void *context, const schema *source, query_bound *out,
+                                       error *err);
 /* Records the new mark. */
 MUST_CHECK status watermark_finish(write_job *job, error *err);
 

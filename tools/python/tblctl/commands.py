@@ -184,6 +184,12 @@ def describe_source(source: Source, **keywords: Unpack[options.SourceOptions]) -
     return call.result(lib.tbl_describe_source, call.source(source))
 
 
+def sync(table: Location, connection: str, **keywords: Unpack[options.SyncOptions]) -> Result:
+    """Replays the table's changes into the table `to` of an odbc: connection."""
+    call = Call(keywords, options.Sync)
+    return call.result(lib.tbl_sync, encode(table), encode(connection), call.options(options.Sync))
+
+
 def ingest(table: Location, folder: Location, **keywords: Unpack[options.IngestOptions]) -> Result:
     """Loads each file under the folder exactly once."""
     structs = options.Ingest, options.SourceFormat, options.Write

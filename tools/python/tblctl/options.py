@@ -240,6 +240,19 @@ class Run(TypedDict, total=False):
     retry_for: Text
 
 
+class Sync(TypedDict, total=False):
+    """tbl_sync_options"""
+
+    to: Text
+    key: Text
+    columns: Text
+    create: bool
+    full: bool
+    dry_run: bool
+    batch_rows: int
+    retry_for: Text
+
+
 class Ingest(TypedDict, total=False):
     """tbl_ingest_options"""
 
@@ -319,6 +332,10 @@ class SqlOptions(Context, SourceFormat, Sql, total=False):
 
 
 class RunOptions(Context, Run, total=False):
+    pass
+
+
+class SyncOptions(Context, Sync, total=False):
     pass
 
 

@@ -1,0 +1,211 @@
+/* An odbc: source. Its query runs once, when it is opened, and the rows are spooled as they come.
+ * They take their types when they are read, in parallel. */
+#include "engine/database/query.h"
+#include "engine/exec/spill.h"
+#include "engine/source/source_file.h"
+#include "format/base/memory.h"
+
+#include <xxhash.h>
+
+typedef struct {
+    uint64_t offset, size_bytes, first_row;
+} spooled_batch;
+
+typedef struct {
+    source_file *file;
+    spooled_file *spooled;
+    spooled_batch *batches;
+    size_t capacity;
+    buffer bytes;
+    atomic_bool has_warned;
+} fetched_rows;
+
+static status spool_rows(void *context, const batch *raw, error *err)
+{
+    fetched_rows *fetched = context;
+    source_file *file = fetched->file;
+    byte_output *output = spooled_file_output(fetched->spooled);
+    fetched->bytes.size = 0;
+    CHECK(batch_pack(raw, &fetched->bytes, err));
+    CHECK_ALLOC(ARRAY_RESERVE(fetched->batches, fetched->capacity, file->unit_count + 1));
+    fetched->batches[file->unit_count++] =
+        (spooled_batch){output->size_bytes, fetched->bytes.size, file->rows};
+    file->rows += raw->rows;
+    file->identity = XXH3_64bits_withSeed(fetched->bytes.data, fetched->bytes.size, file->identity);
+    return output->write(output, buffer_view(&fetched->bytes), err);
+}
+
+static status open_database(opened_source *source, source_file *file, error *err)
+{
+    fetched_rows *fetched = file->state = ARENA_NEW(&file->mem, fetched_rows, 1);
+    CHECK_ALLOC(fetched);
+    fetched->file = file;
+    CHECK(spooled_file_new(source->spool, file->name, &fetched->spooled, err));
+    const query_request request = {source->settings.query,
+                                   source->file_count == 1 ? source->settings.find_bound : NULL,
+                                   source->settings.bound_context, spool_rows, fetched};
+    database *db;
+    schema columns;
+    CHECK(database_connect(source->rt, file->path, &db, err));
+    const status rc = database_query(db, &request, &file->mem, &columns, err);
+    database_close(db);
+    buffer_release(&fetched->bytes);
+    if (rc == ERR_USAGE || rc == ERR_DATA)
+        error_add_context(err, "--query");
+    CHECK(rc);
+    file->fields = (field *)columns.fields;
+    file->field_count = columns.count;
+    file->rows_are_exact = true;
+    source_file_note(file, "format", "odbc");
+    return spooled_file_finish(fetched->spooled, err);
+}
+
+/* One batch on its way to the sink. */
+typedef struct {
+    const opened_source *source;
+    const source_file *file;
+    const row_sink *sink;
+    batch raw, typed;
+    batch_place place;
+    size_t column; /* being converted */
+    arena mem;
+    const char **reasons; /* for each row, once any is bad */
+} typing;
+
+static status note_bad_value(void *context, size_t row, const char *reason, error *err)
+{
+    typing *t = context;
+    const view name = view_of(t->file->fields[t->column].name);
+    if (wanted_columns_find(&t->source->settings.secrets, name))
+        reason = "the masked value does not fit its type";
+    if (!t->sink->on_rejects) {
+        error_set(
+            err, ERR_DATA,
+            "column %s: %s; convert it in --query, or set bad rows aside with --rejects TABLE",
+            view_quote(name).text, reason);
+        batch_place_add_context(&t->place, row, err);
+        return ERR_DATA;
+    }
+    if (!t->reasons)
+        CHECK_ALLOC(t->reasons = ARENA_NEW(&t->mem, const char *, t->raw.rows));
+    if (!t->reasons[row])
+        CHECK_ALLOC(t->reasons[row] =
+                        arena_printf(&t->mem, "column %s: %s", view_quote(name).text, reason));
+    return OK;
+}
+
+static status send_rejects(const typing *t, const uint32_t *rows, size_t count,
+                           const batch_place *place, error *err)
+{
+    const data_type string = type_of(TYPE_STRING);
+    batch as_text = {0};
+    vector *reasons = NULL;
+    status rc = OK;
+    TRY(batch_take(&t->raw, rows, count, &as_text, err));
+    for (vector **v = as_text.columns; v < as_text.columns + as_text.column_count; v++) {
+        vector *text;
+        TRY(vector_cast(*v, &(data_type){.kind = (*v)->kind}, &string,
+                        &(cast_options){.mode = CAST_TRY}, &text, NULL, err));
+        vector_release(*v);
+        *v = text;
+    }
+    TRY(vector_new(&string, count, &reasons, err));
+    for (size_t i = 0; i < count; i++)
+        TRY(vector_append_bytes(reasons, view_of(t->reasons[rows[i]]), err));
+    TRY(t->sink->on_rejects(t->sink->context, &as_text, reasons, place, err));
+done:
+    vector_release(reasons);
+    batch_release(&as_text);
+    return rc;
+}
+
+static status send_some(typing *t, bool bad, error *err)
+{
+    uint32_t *rows = ARENA_NEW(&t->mem, uint32_t, t->raw.rows);
+    uint64_t *positions = ARENA_NEW(&t->mem, uint64_t, t->raw.rows);
+    batch_place place = t->place;
+    size_t count = 0;
+    CHECK_ALLOC(rows && positions && (place.soundness = ARENA_NEW(&t->mem, uint8_t, t->raw.rows)));
+    for (uint32_t row = 0; row < t->raw.rows; row++)
+        if ((t->reasons[row] != NULL) == bad) {
+            positions[count] = t->place.first_position + row;
+            rows[count++] = row;
+        }
+    place.positions = positions;
+    if (bad || count == 0)
+        return count ? send_rejects(t, rows, count, &place, err) : OK;
+    batch good;
+    CHECK(batch_take(&t->typed, rows, count, &good, err));
+    const status rc = t->sink->on_rows(t->sink->context, &good, &place, err);
+    batch_release(&good);
+    return rc;
+}
+
+static status type_columns(typing *t, const bool *wanted, error *err)
+{
+    fetched_rows *fetched = t->file->state;
+    const cast_options options = {.on_bad_row = note_bad_value, .context = t};
+    CHECK(batch_init(&t->typed, t->raw.column_count, t->raw.rows, err));
+    for (t->column = 0; t->column < t->raw.column_count; t->column++) {
+        const field *column = &t->file->fields[t->column];
+        cast_report report = {0};
+        if (wanted[t->column])
+            CHECK(query_finish_column(t->raw.columns[t->column], &column->type, &options,
+                                      &t->typed.columns[t->column], &report, err));
+        if (report.dropped_nanoseconds && !atomic_exchange(&fetched->has_warned, true))
+            runtime_warn(t->source->rt,
+                         "%s: digits below a microsecond were dropped from column %s",
+                         t->file->name, view_quote(view_of(column->name)).text);
+    }
+    return OK;
+}
+
+static status read_database(opened_source *source, source_file *file, const unit_request *request,
+                            error *err)
+{
+    const fetched_rows *fetched = file->state;
+    const spooled_batch *unit = &fetched->batches[request->unit];
+    typing t = {source, file, request->sink,
+                .place = {.origin = file->name, .first_position = unit->first_row}};
+    char *bytes = mem_alloc(unit->size_bytes, 1);
+    status rc = OK;
+    TRY_ALLOC(bytes);
+    TRY(byte_input_read(spooled_file_input(fetched->spooled), unit->offset, unit->size_bytes, bytes,
+                        err));
+    cursor packed = cursor_over((view){bytes, unit->size_bytes});
+    TRY(batch_unpack(&packed, &t.raw, err));
+    TRY(type_columns(&t, request->wanted, err));
+    if (t.reasons) {
+        TRY(send_some(&t, true, err));
+        TRY(send_some(&t, false, err));
+    } else {
+        TRY(t.sink->on_rows(t.sink->context, &t.typed, &t.place, err));
+    }
+done:
+    batch_release(&t.typed);
+    batch_release(&t.raw);
+    arena_release(&t.mem);
+    mem_free(bytes);
+    return rc;
+}
+
+static void release_database(source_file *file)
+{
+    fetched_rows *fetched = file->state;
+    spooled_file_free(fetched->spooled);
+    mem_free(fetched->batches);
+}
+
+const file_kind DATABASE_FILE = {open_database, NULL, read_database, release_database};
+
+status source_add_database(opened_source *source, const char *location, error *err)
+{
+    source_file *file;
+    CHECK(source_add_file(source, database_public_location(&source->mem, location), &file, err));
+    if (!source->settings.query)
+        return FAIL(err, ERR_USAGE, "%s needs --query, as in --query 'SELECT * FROM orders'",
+                    file->name);
+    file->format = FORMAT_DATABASE;
+    CHECK_ALLOC(file->path = arena_copy(&source->mem, view_of(location)));
+    return OK;
+}

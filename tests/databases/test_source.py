@@ -1,0 +1,289 @@
+"""odbc: sources. Rows go in through each database's own client, and come out through delta-rs."""
+
+import json
+import math
+import time
+from contextlib import closing
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+from deltalake import DeltaTable
+
+from support.databases import PASSWORD
+
+AWKWARD = 'O\'Neil "said" \\ (a,b) {c} ?; -- Zoë 日本 🙂\r\n\t'
+LONG = "é🙂x" * 50_000
+BYTES = bytes(range(256)) * 300
+MOMENT = datetime(2024, 2, 29, 23, 59, 58, 123456)
+DIGITS = Decimal("-1234567890123456789012345678.0123456789")
+# The declared type, ours, and values.
+EVERYWHERE = [
+    ("BIGINT", "int64", [-(2**63), 2**63 - 1]),
+    ("DOUBLE PRECISION", "double", [0.1 + 0.2, 1e308, -2.5e-300, 1 / 3]),
+    ("DECIMAL(12,2)", "decimal128(12, 2)", [Decimal("1234567890.12"), Decimal("-0.50")]),
+    ("DATE", "date32[day]", [date(1, 1, 1), date(9999, 12, 31)]),
+    ("VARCHAR(60)", "string", [AWKWARD, "", " ", "NULL", "X'41'"]),
+]
+SERVED = [
+    ("SMALLINT", "int16", [-32768, 32767]),
+    ("INTEGER", "int32", [-(2**31), 2**31 - 1]),
+    ("DECIMAL(38,10)", "decimal128(38, 10)", [DIGITS]),
+]
+TYPES = {
+    "postgresql": [
+        *SERVED,
+        ("BOOLEAN", "bool", [True, False]),
+        ("REAL", "float", [16777215.0, 0.5]),
+        ("FLOAT8", "double", [math.inf]),
+        ("NUMERIC", "decimal128(38, 9)", [Decimal("1.5"), Decimal("0.000000001")]),
+        ("TIMESTAMP", "timestamp[us]", [MOMENT, datetime(1, 1, 1)]),
+        ("TIMESTAMPTZ", "timestamp[us, tz=UTC]", [MOMENT.replace(tzinfo=UTC)]),
+        ("TEXT", "string", ["a", LONG]),
+        ("BYTEA", "binary", [b"", BYTES]),
+        ("UUID", "string", ["123e4567-e89b-12d3-a456-426614174000"]),
+        ("TIME", "string", ["23:59:58.123456"]),
+        ("JSONB", "string", ['{"a": [1, "é"]}']),
+        ("INT[]", "string", ["{1,NULL}"]),
+    ],
+    "mariadb": [
+        *SERVED,
+        ("BIT(1)", "bool", [True, False]),
+        ("BIT(16)", "binary", [b"\x01\x80"]),
+        ("TINYINT", "int8", [-128, 127]),
+        ("TINYINT UNSIGNED", "int16", [255]),
+        ("SMALLINT UNSIGNED", "int32", [65535]),
+        ("INT UNSIGNED", "int64", [2**32 - 1]),
+        ("BIGINT UNSIGNED", "decimal128(20, 0)", [2**64 - 1, 0]),
+        ("DECIMAL(65,2)", "decimal128(38, 2)", [Decimal("1.25")]),
+        ("DECIMAL(5,2) UNSIGNED", "decimal128(5, 2)", [Decimal("999.99")]),
+        ("FLOAT", "float", [16777215.0, 0.5]),
+        ("DATETIME(6)", "timestamp[us]", [MOMENT, datetime(1000, 1, 1)]),
+        ("TIMESTAMP(6)", "timestamp[us, tz=UTC]", [MOMENT.replace(tzinfo=UTC)]),
+        ("LONGTEXT", "string", ["a\0b", LONG]),
+        ("VARCHAR(9) CHARSET latin1", "string", ["Zoë"]),
+        ("VARCHAR(9) COLLATE utf8mb4_bin", "string", ["Zoë"]),
+        ("LONGBLOB", "binary", [b"", BYTES]),
+        ("ENUM('x', 'y')", "string", ["y"]),
+        ("TIME(6)", "string", ["-838:59:58.123456"]),
+    ],
+    "sqlite": [
+        ("BOOLEAN", "bool", [True, False]),
+        ("INT", "int64", [2**40]),
+        ("DATETIME", "timestamp[us]", [MOMENT]),
+        ("TEXT", "string", ["a\0b", LONG]),
+        ("BLOB", "binary", [b"", BYTES]),
+        ("", "int64", [1, 2]),
+        ("", "double", [1, 2.5]),
+    ],
+}
+
+
+def stored(table):
+    return DeltaTable(table).to_pyarrow_table()
+
+
+def fill_with_every_type(database):
+    """Makes the table t, and returns its columns."""
+    columns = EVERYWHERE + TYPES[database.kind]
+    declared = ", ".join(f"c{i} {column[0]}" for i, column in enumerate(columns))
+    database.run(f"CREATE TABLE t (id INT PRIMARY KEY, {declared})")
+    rows = [(i, *(v[i] if i < len(v) else None for *_, v in columns)) for i in range(6)]
+    database.insert("t", rows)
+    return columns
+
+
+def test_every_type(tblctl, table, database):
+    columns = fill_with_every_type(database)
+    source = database.odbc, "--query", "SELECT * FROM t ORDER BY id;"
+    tblctl("merge", table, *source, "--key", "id", env={"TZ": "Asia/Tokyo", "PGTZ": "Asia/Tokyo"})
+    found = stored(table).sort_by("id")
+    wrong = {
+        declared: (str(got.type), str(got.to_pylist())[:200])
+        for got, (declared, ours, values) in zip(found.columns[1:], columns, strict=True)
+        if (str(got.type), got.to_pylist()) != (ours, values + [None] * (6 - len(values)))
+    }
+    assert not wrong
+    assert tblctl.json("balance", table, *source)["balanced"]
+
+
+def test_every_type_goes_back(tblctl, table, database):
+    fill_with_every_type(database)
+    tblctl("merge", table, database.odbc, "--query", "SELECT * FROM t", "--key", "id")
+    before = database.rows("SELECT * FROM t ORDER BY id")
+    database.run("DELETE FROM t")
+    tblctl("sync", table, database.odbc, "--to", "t")
+    assert database.rows("SELECT * FROM t ORDER BY id") == before
+
+
+def test_long_values_among_many_rows(tblctl, table, database):
+    text = "LONGTEXT" if database.kind == "mariadb" else "TEXT"
+    database.run(f"CREATE TABLE t (id INT, note {text})")
+    rows = [(i, "é" * (i * 3 if i % 1499 == 0 else i % 140)) for i in range(9000)]
+    database.insert("t", rows)
+    tblctl("append", table, database.odbc, "--query", "SELECT * FROM t ORDER BY id DESC")
+    assert [tuple(row.values()) for row in stored(table).to_pylist()] == rows[::-1]
+
+
+def test_history_and_balance_of_a_database(tblctl, table, database, tmp_path):
+    database.run('CREATE TABLE "it\'s" (id INT, "a""b?" TEXT)')
+    database.insert('"it\'s"', [(1, "a"), (2, "b"), (3, "c")])
+    name = "`it's`" if database.kind == "mariadb" else '"it\'s"'
+    source = database.odbc, "--query", f"SELECT * FROM {name} -- all of it"
+    tblctl("merge", table, *source, "--key", "id", "--scd2", "--snapshot", "--at", "2024-01-01")
+    database.run(
+        'UPDATE "it\'s" SET "a""b?" = \'z\' WHERE id = 1', 'DELETE FROM "it\'s" WHERE id = 2'
+    )
+    outputs = "--record", "runs", "--report", "report.html", "--diff", "diff.csv"
+    unbalanced = tblctl("balance", table, *source, *outputs, code=1)
+    result = tblctl.json("merge", table, *source, "--snapshot")
+    assert (result["updated"], result["deleted"], result["unchanged"]) == (1, 1, 1)
+    assert tblctl.json("balance", table, *source)["balanced"]
+    joined = 'SELECT db.`a"b?` AS v FROM db JOIN t USING (id)'
+    tables = "--table", f"db={source[0]}", "--table", "t=diff.csv", *source[1:]
+    assert tblctl.rows("sql", joined, *tables)[0] == {"v": "z"}
+
+    said = unbalanced.stdout + unbalanced.stderr + json.dumps(tblctl.scan("runs"))
+    said += tblctl("sql", f"EXPLAIN {joined}", *tables).stdout
+    assert PASSWORD not in said
+    for path in filter(lambda path: path.is_file(), tmp_path.rglob("*")):
+        assert PASSWORD.encode() not in path.read_bytes(), path
+
+
+def test_an_empty_result_still_has_its_columns(tblctl, table, database):
+    database.run("CREATE TABLE t (id BIGINT, day DATE)")
+    tblctl("append", table, database.odbc, "--query", "SELECT * FROM t")
+    assert [str(kind) for kind in stored(table).schema.types] == ["int64", "date32[day]"]
+
+
+@pytest.mark.parametrize("column", ["id", "day", "changed", "price"])
+def test_incremental_is_left_to_the_database(tblctl, table, database, column):
+    moment = "DATETIME(6)" if database.kind == "mariadb" else "TIMESTAMP"
+    database.run(f"CREATE TABLE t (id BIGINT, day DATE, changed {moment}, price DECIMAL(9,2))")
+
+    def row(n):
+        day = date(2000 + n, 1, 1)
+        return 2**60 + n, day, f"{day}T10:00:00.00000{n}", f"{n}.25"
+
+    load = "append", table, database.odbc, "--query", "SELECT * FROM t"
+    load += "--rename", f"{column}=mark", "--incremental", "mark"
+    database.insert("t", [row(1), row(2), row(3)])
+    assert tblctl.json(*load)["inserted"] == 3
+    database.insert("t", [row(4), row(5), (None,) * 4])
+    outcome = tblctl(*load, "--json")
+    result = json.loads(outcome.stdout)
+    assert (result["inserted"], result["unchanged"]) == (2, 1)
+    assert "1 row left out" in outcome.stderr
+    # Only the NULL came, to be left out here. SQLite's decimals are too inexact to compare there.
+    assert result["filtered"] == (3 if (database.kind, column) == ("sqlite", "price") else 1)
+
+
+def test_incremental_text_ignores_the_collation(tblctl, table, mariadb):
+    mariadb.run("CREATE TABLE t (code VARCHAR(9))", "INSERT INTO t VALUES ('Z')")
+    load = "append", table, mariadb.odbc, "--query", "SELECT * FROM t", "--incremental", "code"
+    tblctl(*load)
+    mariadb.run("INSERT INTO t VALUES ('a')")
+    assert tblctl.json(*load)["inserted"] == 1
+
+
+def test_a_value_that_we_cannot_hold_is_a_bad_row(tblctl, table, database):
+    odd = {"postgresql": "infinity", "mariadb": "0000-00-00", "sqlite": "soon"}[database.kind]
+    database.run("CREATE TABLE t (id INT, day DATE)")
+    database.insert("t", [(1, "2024-01-01"), (2, odd)])
+    load = "append", table, database.odbc, "--query", "SELECT * FROM t ORDER BY id"
+    message = tblctl.fails(3, *load)
+    assert "row 2" in message and "'day'" in message and odd in message
+    result = tblctl.json(*load, "--rejects", "bad")
+    assert (result["inserted"], result["rejected"]) == (1, 1)
+    assert [(row["id"], row["day"]) for row in tblctl.scan("bad")] == [("2", odd)]
+
+
+def test_only_a_select_is_run(tblctl, table, database):
+    database.run("CREATE TABLE t (id INT)", "INSERT INTO t VALUES (1)")
+    for query in ["DELETE FROM t", "DROP TABLE t", "SELEKT 1", "SELECT nothing_here FROM t"]:
+        assert "--query" in tblctl.fails(2, "append", table, database.odbc, "--query", query)
+    assert "needs --query" in tblctl.fails(2, "append", table, database.odbc)
+    assert database.rows("SELECT * FROM t") == [(1,)]
+
+
+def test_a_reader_without_temporary_tables(tblctl, table, mariadb):
+    mariadb.run(
+        "CREATE TABLE t SELECT seq FROM seq_1_to_3000",
+        f"GRANT SELECT ON {mariadb.name}.* TO reader@'127.0.0.1' IDENTIFIED BY '{PASSWORD}'",
+    )
+    reader = mariadb.odbc.replace("UID=app", "UID=reader")
+    assert tblctl.json("append", table, reader, "--query", "SELECT * FROM t")["inserted"] == 3000
+
+
+def test_passwords_from_elsewhere(tblctl, served, write_file):
+    password = "p;w}d{ =+%41"
+    user = f"other_{served.name}"
+    served.run(
+        f"CREATE USER {user} PASSWORD '{password}'"
+        if served.kind == "postgresql"
+        else f"GRANT ALL ON *.* TO {user}@'127.0.0.1' IDENTIFIED BY '{password}'"
+    )
+    without = served.odbc.replace(f"UID=app;PWD={PASSWORD}", f"UID={user}")
+    ask = "sql", "SELECT * FROM db", "--query", "SELECT 1 AS one", "--table"
+    one = [{"one": 1}]
+    assert tblctl.rows(*ask, f"db={without}", env={"TBL_ODBC_PASSWORD": password}) == one
+    assert tblctl.rows(*ask, f"db={without};PWD=${{MINE}}", env={"MINE": password}) == one
+    assert "'MINE'" in tblctl.fails(2, *ask, f"db={without};PWD=${{MINE}}")
+
+    settings = served.odbc.removeprefix("odbc:").replace("{", "").replace("}", "").split(";")
+    if served.kind == "postgresql":
+        settings += ["Servername=127.0.0.1", "Username=app", f"Password={PASSWORD}"]
+    sources = write_file("odbc.ini", "\n".join(["[shop]", *settings, ""]))
+    assert tblctl.rows(*ask, "db=odbc:shop", env={"ODBCINI": sources}) == one
+
+
+def test_failures_to_connect(tblctl, table, served):
+    for connection, expected in [
+        (served.odbc + "x", "TBL_ODBC_PASSWORD"),
+        (served.odbc.replace("Unicode", "Missing"), "install the driver"),
+        (served.odbc.replace(served.name, "nowhere"), "nowhere"),
+        (f"odbc:DSN=unknown;PWD={PASSWORD}", "install the driver"),
+    ]:
+        message = tblctl.fails(5, "append", table, connection, "--query", "SELECT 1")
+        assert "cannot connect" in message and expected in message and PASSWORD not in message
+
+
+def test_a_connection_in_the_wrong_place(tblctl, table, tmp_path, write_file):
+    connection = f"odbc:Driver=x;Server=127.0.0.1;PWD={PASSWORD}"
+    rows = write_file("rows.csv", "id\n1\n")
+    tblctl("append", table, rows)
+    for arguments in [
+        ("append", connection, rows),
+        ("append", table, rows, "--rejects", connection),
+        ("append", table, rows, "--query", "SELECT 1"),
+        ("append", table, f"odbc:postgres://app:{PASSWORD}@127.0.0.1/db", "--query", "SELECT 1"),
+        ("scan", connection),
+        ("scan", table, connection),
+        ("export", table, connection, "--format", "csv"),
+        ("ingest", table, connection),
+        ("sync", connection, table, "--to", "t"),
+        ("sync", table, connection.removeprefix("odbc:"), "--to", "t"),
+        ("sql", "SELECT 1", "--table", connection.replace("=", ":")),
+        ("sql", "DELETE FROM t", "--table", f"t={connection}"),
+    ]:
+        assert PASSWORD not in tblctl.fails(2, *arguments), arguments
+    assert not list(tmp_path.glob("odbc*"))
+
+
+def test_a_dropped_connection_loads_nothing(tblctl, table_folder, served):
+    if served.kind == "postgresql":
+        query = "SELECT n, pg_sleep((n = 500)::int * 60)::text s FROM generate_series(1, 999) n"
+        kill = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    else:
+        query = "SELECT seq, SLEEP((seq = 500) * 60) s FROM seq_1_to_999"
+        kill = "SELECT id FROM information_schema.processlist WHERE state = 'User sleep'"
+    load = tblctl.start("append", table_folder, served.odbc, "--query", query)
+    with closing(load.stderr), closing(load.stdout):
+        while not (found := served.rows(kill)):
+            assert load.poll() is None, load.stderr.read()
+            time.sleep(0.02)
+        if served.kind == "mariadb":
+            served.run(f"KILL {found[0][0]}")
+        assert load.wait() == 5
+        assert b"lost the connection" in load.stderr.read()
+    assert not (table_folder / "_delta_log").exists()
