@@ -2,17 +2,20 @@
 
 import datetime as dt
 import os
+import re
 import signal
 from decimal import Decimal
 from pathlib import Path
 from unittest.mock import patch
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import tblctl as tbl
 import tblctl.spark
 from servers.stores import Minio
+from support.cli import ROOT
 from support.peers import delta_rows, delta_write
 from support.spark_cluster import spark_cluster
 from support.twins import Twins, comparable, stored_files
@@ -82,6 +85,14 @@ def test_history_from_the_first_load_on(twins):
     assert not twins.merge(second, at="2024-03-02", shares=5, **history).committed
     twins.refuse(people([75], "Rome"), "rewrite its history", at="2024-03-02")
     twins.merge(people([1, 2, 75], "Rome"), at="2024-03-02", restate=True)
+
+
+def test_the_manuals_example(cluster, tmp_path):
+    names = {"spark": cluster, "extract": str(tmp_path / "in.parquet"), "table": tmp_path / "dim"}
+    pq.write_table(pa.table({"id": [1, 2, 3]}), names["extract"])
+    page = (ROOT / "spec" / "spark.md").read_text()
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    assert len(delta_rows(names["table"])) == 3
 
 
 def test_refusals(twins):
