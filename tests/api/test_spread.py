@@ -264,6 +264,39 @@ def test_files_that_the_driver_cannot_see_are_not_committed(loaded):
     assert stored_files(loaded.spread) == before
 
 
+def test_ctrl_c_deletes_what_the_shares_wrote(loaded):
+    def interrupt(answers):
+        raise KeyboardInterrupt
+
+    before = stored_files(loaded.spread)
+    with pytest.raises(KeyboardInterrupt):
+        merge(people(range(30), "Lyon"), loaded.spread, afterwards=interrupt)
+    assert stored_files(loaded.spread) == before
+
+
+def test_findings_of_other_options_are_refused(loaded):
+    def attempt(plan, answers):
+        answers += run_shares("balance", {"sum": "visits"}, people([1]), plan)
+
+    with pytest.raises(tbl.UsageError, match="other options"):
+        SpreadCall("balance", {}, people([])).drive(loaded.spread, attempt)
+
+
+def test_what_only_one_machine_can_do_to_a_table_is_refused(table):
+    ends = pa.table({"id": [1], "start": [dt.date(2024, 1, 1)], "end": pa.nulls(1, pa.date32())})
+    delta_write(table, ends)
+    layout = {"scd2": True, "scd2_columns": "valid_from=start, valid_to=end"}
+    with pytest.raises(tbl.UsageError, match="--scd2 on a table that has rows but no history"):
+        merge(ends.select(["id"]), table, key="id", **layout)
+
+
+@pytest.mark.filterwarnings("ignore::tblctl.TblWarning")
+def test_an_identity_column_is_refused(table):
+    tbl.create(table, schema="id BIGINT, n BIGINT GENERATED ALWAYS AS IDENTITY", key="id")
+    with pytest.raises(tbl.UsageError, match="an identity column cannot be honoured"):
+        merge(pa.table({"id": [1]}), table)
+
+
 def test_a_share_of_another_release_is_refused(loaded):
     def attempt(plan, answers):
         head = plan.head.replace(tbl.__version__, "0.0.1")

@@ -1,8 +1,10 @@
-/* The text is base64 of the figures as they lie in memory, then the batches. */
+/* The text is base64 of a hash of the plan, the figures as they lie in memory, and the batches. */
 #include "engine/ops/balance/spread_findings.h"
 
 #include "format/base/memory.h"
 #include "format/column/value_text.h"
+
+#include <xxhash.h>
 
 enum {
     FIGURE_BLOCKS = 9,
@@ -34,6 +36,22 @@ static void list_figures(balance_findings *found, block out[FIGURE_BLOCKS])
     memcpy(out, all, sizeof all);
 }
 
+/* Findings can be read only with the plan that they were made with. */
+static uint64_t hash_plan(const balance_plan *plan)
+{
+    const size_t counts[] = {plan->rule_count, plan->summed.count, plan->times.count,
+                             plan->key.count, plan->compared.count};
+    uint64_t hash = XXH3_64bits(counts, sizeof counts);
+    for (size_t i = 0; i < plan->layout.count; i++) {
+        const quoted type = type_name(&plan->layout.fields[i].type);
+        const bool roles[] = {column_list_has(plan->identity, i),
+                              column_list_has(plan->compared, i)};
+        hash = XXH3_64bits_withSeed(type.text, strlen(type.text), hash);
+        hash = XXH3_64bits_withSeed(roles, sizeof roles, hash);
+    }
+    return hash;
+}
+
 static status pack_some_times(const batch *times, size_t most, buffer *out, error *err)
 {
     const size_t count = MIN(times->rows, most);
@@ -56,6 +74,8 @@ status findings_print(balance_findings *found, int64_t share_count, buffer *out,
     block figures[FIGURE_BLOCKS];
     buffer bytes = {0};
     status rc = OK;
+    const uint64_t hash = hash_plan(found->plan);
+    buffer_append(&bytes, &hash, sizeof hash);
     list_figures(found, figures);
     for (size_t i = 0; i < FIGURE_BLOCKS; i++)
         buffer_append(&bytes, figures[i].data, figures[i].size);
@@ -75,6 +95,9 @@ static status unpack(view bytes, balance_findings *found, error *err)
 {
     block figures[FIGURE_BLOCKS];
     cursor c = cursor_over(bytes);
+    if (cursor_little_endian(&c, sizeof(uint64_t)) != hash_plan(found->plan))
+        return FAIL(err, ERR_USAGE,
+                    "an answer was made with other options or source columns than the plan");
     list_figures(found, figures);
     for (size_t i = 0; i < FIGURE_BLOCKS; i++) {
         const view taken = cursor_take(&c, figures[i].size);

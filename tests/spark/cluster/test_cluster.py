@@ -138,6 +138,10 @@ def test_every_type_and_a_key_that_must_be_converted(twins):
     result = twins.spread_merge(changes, twins.spread)
     assert (result.updated, result.inserted) == (30, 10)
     assert repr(comparable(delta_rows(twins.spread))) == repr(comparable(delta_rows(twins.single)))
+    every_type = "n.o, level, price, seen, local, nested"
+    assert twins.balance(changes, key=every_type).extra == 10
+    with pytest.raises(tbl.UsageError, match="cannot join on a MAP"):
+        twins.spread_balance(changes, twins.spread, key="pairs")
 
 
 def test_a_failure_in_a_task_is_raised_as_itself(twins):
