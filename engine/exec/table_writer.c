@@ -5,6 +5,7 @@
 
 #include "engine/exec/write/data_file.h"
 #include "engine/exec/write/row_grouper.h"
+#include "engine/log/share.h"
 #include "format/base/memory.h"
 
 #include <pthread.h>
@@ -129,6 +130,15 @@ static status make_room(table_writer *writer, uint32_t partition, void **state, 
     return OK;
 }
 
+/* A share sees only its own part of the table, and the others are taken to be as large. */
+static uint64_t target_bytes(const table_writer *writer, uint64_t seen_bytes)
+{
+    uint64_t table_bytes;
+    if (__builtin_mul_overflow(seen_bytes, share_count_of(writer->format.txn), &table_bytes))
+        table_bytes = UINT64_MAX;
+    return file_target_bytes(&writer->format.shape.table, table_bytes);
+}
+
 static status place_group(void *context, uint32_t partition, void **state, parquet_group *group,
                           error *err)
 {
@@ -149,7 +159,7 @@ static status place_group(void *context, uint32_t partition, void **state, parqu
     const uint64_t table_bytes = atomic_fetch_add(&writer->table_bytes, size);
     atomic_fetch_add(&writer->rows, parquet_group_row_count(group));
 
-    if (file->size_bytes + size / 2 >= file_target_bytes(&writer->format.shape.table, table_bytes))
+    if (file->size_bytes + size / 2 >= target_bytes(writer, table_bytes))
         return complete_file(writer, state, err);
     if (!file->output && file->waiting_bytes < WAITING_FILE_BYTES_MAX &&
         all_waiting < runtime_budget_bytes(writer->rt) / 4)
@@ -172,7 +182,7 @@ static status set_up(table_writer *writer, transaction *txn, const table_writer_
         .stored_columns = writer->format.stored_columns,
         .partitions = writer->partitions,
         .partition_columns = table->partition_columns,
-        .group_bytes = file_target_bytes(table, writer->table_bytes) * COMPRESSION_RATIO,
+        .group_bytes = target_bytes(writer, writer->table_bytes) * COMPRESSION_RATIO,
         .receiver = {writer, place_group, complete_file, write_complete_files}};
     return row_grouper_new(writer->rt, &grouping, &writer->grouper, err);
 }

@@ -156,7 +156,12 @@ status transaction_print(transaction *txn, const snapshot *previous, buffer *out
     whole.txn_count = txn->actions.txn_count;
     actions_print(&whole, out);
     json_seal_close(out);
-    rc = buffer_status(out, err);
+    TRY(buffer_status(out, err));
+    /* It could never be read back. */
+    if (out->size > LOG_FILE_BYTES_MAX)
+        rc = FAIL(err, ERR_UNSUPPORTED,
+                  "the commit would name so many files that it passes the limit of 2 GiB; split "
+                  "the write, or optimize the table first");
 done:
     action_set_release(&commit);
     buffer_release(&info);

@@ -61,11 +61,16 @@ static status finish_work(transaction *txn, buffer *out, error *err)
     return buffer_status(out, err);
 }
 
-status share_attempt(snapshot *share, const transaction_options *options,
+status share_attempt(snapshot *share, uint64_t share_count, const transaction_options *options,
                      transaction_attempt attempt, void *context, buffer *out, error *err)
 {
     feature_set warned = 0;
-    transaction txn = {share->rt, share->store, options, share, .warned_features = &warned};
+    transaction txn = {share->rt,
+                       share->store,
+                       options,
+                       share,
+                       .warned_features = &warned,
+                       .share_count = share_count};
     CHECK(transaction_init(&txn, err));
     status rc = attempt(context, &txn, err);
     if (rc == OK)
@@ -78,9 +83,13 @@ status share_attempt(snapshot *share, const transaction_options *options,
     return rc;
 }
 
+uint64_t share_count_of(const transaction *txn)
+{
+    return MAX(txn->share_count, 1);
+}
+
 typedef status (*path_visitor)(void *context, const char *path, error *err);
 
-/* `visit` may return STOP, which ends the walk with OK. */
 static status visit_staged(view work, path_visitor visit, void *context, error *err)
 {
     json_scanner s = {0};
@@ -99,7 +108,7 @@ static status visit_staged(view work, path_visitor visit, void *context, error *
 done:
     json_release(&s);
     arena_release(&mem);
-    return rc == STOP ? OK : rc;
+    return rc;
 }
 
 static status stage(void *txn, const char *path, error *err)

@@ -14,9 +14,11 @@ MUST_CHECK status share_open(runtime *rt, struct store *st, int64_t version, vie
 
 /* Runs the attempt once, makes its files durable, and appends its work to `out` in place of
  * committing. It may only add and remove files. A failure deletes what it staged. */
-MUST_CHECK status share_attempt(snapshot *share, const transaction_options *options,
-                                transaction_attempt attempt, void *context, buffer *out,
-                                error *err);
+MUST_CHECK status share_attempt(snapshot *share, uint64_t share_count,
+                                const transaction_options *options, transaction_attempt attempt,
+                                void *context, buffer *out, error *err);
+/* How many shares the table is in, of which the attempt sees one: 1 for any other transaction. */
+uint64_t share_count_of(const transaction *txn);
 /* Takes over the files of that work, to be deleted unless `txn` commits. */
 MUST_CHECK status share_stage_work(transaction *txn, view work, error *err);
 /* Adds the actions of staged work. */

@@ -14,6 +14,7 @@ struct transaction {
     snapshot *snap; /* borrowed; NULL for a new table */
     const delta_table *table;
     feature_set *warned_features; /* shared by all attempts */
+    uint64_t share_count;         /* see share.h; else 0 */
 
     pthread_mutex_t lock; /* guards all below while the attempt runs */
     action_set actions;   /* its arena holds everything that is collected */

@@ -343,8 +343,8 @@ status write_share(const write_request *request, buffer *out, error *err)
     whole_write write = {0};
     CHECK(write_session_new(share->rt, &own, &write.session, err));
     write.session->share_answer = out;
-    const status rc =
-        share_attempt(share, &write.session->commit, attempt_whole_write, &write, out, err);
+    const status rc = share_attempt(share, (uint64_t)request->share->count, &write.session->commit,
+                                    attempt_whole_write, &write, out, err);
     write_session_free(write.session);
     return rc;
 }

@@ -264,6 +264,24 @@ def test_files_that_the_driver_cannot_see_are_not_committed(loaded):
     assert stored_files(loaded.spread) == before
 
 
+def test_files_are_sized_for_the_whole_table_and_not_for_a_share(loaded):
+    ids = range(100, 300_000)
+    noise = random.Random(1).randbytes(24 * len(ids)).hex()
+    cities = [noise[i : i + 48] for i in range(0, len(noise), 48)]
+    rows = pa.table([ids, cities, [1] * len(ids)], schema=PEOPLE)
+    added = []
+
+    def attempt(plan, answers):
+        for count in (1, 10**9):
+            call = SpreadCall("merge", {"dry_run": True}, rows)
+            added.append(call.run(plan.table, plan.head + plan.deal(1)[0], 0, count).count('"add"'))
+        raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        SpreadCall("merge", {}, people([])).drive(loaded.spread, attempt)
+    assert added[0] > added[1] == 1
+
+
 def test_ctrl_c_deletes_what_the_shares_wrote(loaded):
     def interrupt(answers):
         raise KeyboardInterrupt
