@@ -138,30 +138,65 @@ status database_execute(database *db, const char *sql, error *err)
     return database_run(db, sql, NULL, 0, NULL, err);
 }
 
+/* A transaction of SQLite's that reads before it writes can deadlock with another writer, and the
+ * driver would only wait. So it takes the lock first, which ODBC has no call for. */
+static status begin(database *db, bool writes, error *err)
+{
+    db->met_duplicate = false;
+    if (db->dialect == DIALECT_SQLITE)
+        return database_execute(db, writes ? "BEGIN IMMEDIATE" : "BEGIN", err);
+    return odbc_check_connection(
+        db,
+        odbc.SetConnectAttr(db->handle, SQL_ATTR_AUTOCOMMIT, odbc_number(SQL_AUTOCOMMIT_OFF), 0),
+        err);
+}
+
+static status end(database *db, bool commits, error *err)
+{
+    if (db->dialect == DIALECT_SQLITE)
+        return database_execute(db, commits ? "COMMIT" : "ROLLBACK", err);
+    CHECK(odbc_check_connection(
+        db, odbc.EndTran(SQL_HANDLE_DBC, db->handle, commits ? SQL_COMMIT : SQL_ROLLBACK), err));
+    /* This commits too, so it must not follow a rollback that failed. */
+    odbc.SetConnectAttr(db->handle, SQL_ATTR_AUTOCOMMIT, odbc_number(SQL_AUTOCOMMIT_ON), 0);
+    return OK;
+}
+
 static status commit(database *db, error *err)
 {
-    const status rc =
-        odbc_check_connection(db, odbc.EndTran(SQL_HANDLE_DBC, db->handle, SQL_COMMIT), err);
+    const status rc = end(db, true, err);
     if (rc != ERR_IO)
         return rc;
     error_add_context(err, "the database may or may not have committed");
     return err->code = ERR_COMMIT_UNKNOWN;
 }
 
+static void roll_back(database *db)
+{
+    const bool was_lost = db->is_lost, met_duplicate = db->met_duplicate;
+    error ignored;
+    end(db, false, &ignored);
+    db->is_lost |= was_lost;
+    db->met_duplicate = met_duplicate;
+}
+
 static status try_transaction(database *db, database_work work, void *context, error *err)
 {
-    db->met_duplicate = false;
-    CHECK(odbc_check_connection(
-        db,
-        odbc.SetConnectAttr(db->handle, SQL_ATTR_AUTOCOMMIT, odbc_number(SQL_AUTOCOMMIT_OFF), 0),
-        err));
+    CHECK(begin(db, true, err));
     status rc = work(context, err);
     if (rc == OK)
         rc = commit(db, err);
-    /* Going back to autocommit commits, so it must not follow a rollback that failed. */
-    if (rc == OK || SQL_SUCCEEDED(odbc.EndTran(SQL_HANDLE_DBC, db->handle, SQL_ROLLBACK)))
-        odbc.SetConnectAttr(db->handle, SQL_ATTR_AUTOCOMMIT, odbc_number(SQL_AUTOCOMMIT_ON), 0);
+    if (rc != OK)
+        roll_back(db);
     return rc == STOP ? OK : rc;
+}
+
+status database_read_only(database *db, database_work work, void *context, error *err)
+{
+    CHECK(begin(db, false, err));
+    const status rc = work(context, err);
+    roll_back(db);
+    return rc;
 }
 
 status database_transact(database *db, int64_t retry_for_us, database_work work, void *context,

@@ -40,5 +40,7 @@ bool database_met_duplicate(const database *db);
 typedef status (*database_work)(void *context, error *err);
 MUST_CHECK status database_transact(database *db, int64_t retry_for_us, database_work work,
                                     void *context, error *err);
+/* Runs `work` once, in a transaction that is rolled back. */
+MUST_CHECK status database_read_only(database *db, database_work work, void *context, error *err);
 
 #endif

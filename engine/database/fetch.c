@@ -367,6 +367,7 @@ status fetcher_read(fetcher *f, SQLHSTMT statement, fetch_sink sink, void *conte
 
 status fetch_statement_new(database *db, SQLHSTMT *out, error *err)
 {
+    CHECK(runtime_check_cancel(db->rt, err));
     CHECK(statement_new(db, out, err));
     if (!can_go_back(db))
         return OK;

@@ -146,7 +146,6 @@ status odbc_check(database *db, SQLHSTMT statement, SQLRETURN returned, error *e
 
 status statement_new(database *db, SQLHSTMT *out, error *err)
 {
-    CHECK(runtime_check_cancel(db->rt, err));
     return odbc_check_connection(db, odbc.AllocHandle(SQL_HANDLE_STMT, db->handle, out), err);
 }
 

@@ -1,5 +1,6 @@
 #include "engine/database/convert.h"
 #include "engine/database/query_run.h"
+#include "engine/database/select_text.h"
 #include "format/base/utf8.h"
 #include "format/column/calendar.h"
 #include "format/column/value_text.h"
@@ -173,21 +174,17 @@ status query_append_hex(vector *v, view digits, buffer *scratch, error *err)
 static status run_query(void *context, error *err)
 {
     query_run *run = context;
-    CHECK(run->db->dialect == DIALECT_POSTGRESQL ? query_postgresql(run, err)
-          : run->db->dialect == DIALECT_SQLITE   ? query_sqlite(run, err)
-                                                 : query_standard(run, err));
-    return STOP;
+    return run->db->dialect == DIALECT_POSTGRESQL ? query_postgresql(run, err)
+           : run->db->dialect == DIALECT_SQLITE   ? query_sqlite(run, err)
+                                                  : query_standard(run, err);
 }
 
 status database_query(database *db, const query_request *request, arena *mem, schema *columns,
                       error *err)
 {
-    view sql = view_trim(view_of(request->sql));
-    while (view_ends_with(sql, VIEW(";")))
-        sql = view_trim(view_slice(sql, 0, sql.size - 1));
-    query_run run = {db, request, mem, arena_copy(mem, sql), .where = ""};
-    CHECK_ALLOC(run.sql);
-    CHECK(database_transact(db, 0, run_query, &run, err));
+    query_run run = {db, request, mem, .where = ""};
+    CHECK(select_text_tidy(db->dialect, request->sql, mem, &run.sql, err));
+    CHECK(database_read_only(db, run_query, &run, err));
     for (size_t i = 0; i < run.columns.count; i++)
         if (run.columns.details[i].is_open_number)
             run.columns.fields[i].type = type_of_numbers(&run.profiles[i]);

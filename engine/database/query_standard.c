@@ -22,7 +22,6 @@ done:
     return rc;
 }
 
-/* MyISAM numbers the rows without gaps. */
 static status read_page(query_run *run, fetcher *f, uint64_t rows, error *err)
 {
     char sql[192];
@@ -33,9 +32,13 @@ static status read_page(query_run *run, fetcher *f, uint64_t rows, error *err)
     return fetcher_run(f, sql, NULL, 0, query_deliver, run, err);
 }
 
-static status read_copy(query_run *run, fetcher *f, error *err)
+static status read_copy(query_run *run, fetcher *f, uint64_t copied, error *err)
 {
     CHECK(query_read_pages(run, read_page, f, err));
+    /* Pages rely on the rows' numbers having no gaps. */
+    if (run->rows != copied)
+        return FAIL(err, ERR_IO, "%s gave %" PRIu64 " of the query's %" PRIu64 " rows",
+                    database_name(run->db), run->rows, copied);
     return database_execute(run->db, "DROP TEMPORARY TABLE tblctl_rows", err);
 }
 
@@ -49,11 +52,12 @@ static status read_rows(query_run *run, fetcher *f, const char *sql, error *err)
             "SET STATEMENT auto_increment_increment = 1, auto_increment_offset = 1 FOR "
             "CREATE TEMPORARY TABLE tblctl_rows (tblctl_row BIGINT AUTO_INCREMENT INVISIBLE "
             "PRIMARY KEY) "
-            "ENGINE=MyISAM AS %s",
+            "ENGINE=InnoDB AS %s",
             sql);
+        uint64_t copied;
         CHECK_ALLOC(copy);
-        if (database_run(run->db, copy, &run->parameter, count, NULL, &refusal) == OK)
-            return read_copy(run, f, err);
+        if (database_run(run->db, copy, &run->parameter, count, &copied, &refusal) == OK)
+            return read_copy(run, f, copied, err);
         if (run->db->is_lost)
             return (*err = refusal).code;
     }

@@ -63,6 +63,33 @@ static status check_position(const sync_job *job, const char *recorded, bool has
     return OK;
 }
 
+/* A target that was dropped and made again still has its position. */
+static status check_emptied(const sync_job *job, error *err)
+{
+    const snapshot_request request = {.has_version = true, .version = job->run.position.version};
+    snapshot *synced = NULL;
+    bool has_rows;
+    CHECK(database_table_has_rows(job->run.db, job->target, &has_rows, err));
+    const status rc = snapshot_open(job->run.rt, job->latest->store, &request, &synced, err);
+    const bool was_emptied = rc == OK && synced->file_count && !has_rows;
+    snapshot_release(synced);
+    if (was_emptied || rc == ERR_NOT_FOUND)
+        return FAIL(err, ERR_NOT_FOUND,
+                    "table %s is empty, though it was synced to version %" PRId64 "; " FULL_REMEDY,
+                    target_name(job).text, request.version);
+    return rc;
+}
+
+/* The order and the spacing of the names do not matter. */
+static uint64_t hash_subset(const char *columns)
+{
+    uint32_t hash = 0;
+    view rest = view_of(columns);
+    for (view name; columns && column_list_next_name(&rest, &name);)
+        hash += (uint32_t)XXH3_64bits(name.data, name.size);
+    return hash;
+}
+
 /* The rows are looked at first: a rival's first transaction brings both them and the position. */
 static status read_position(sync_job *job, store *table, error *err)
 {
@@ -90,12 +117,12 @@ static status read_position(sync_job *job, store *table, error *err)
     if (job->wants_full)
         return OK;
     CHECK(check_position(job, recorded, has_rows, &run->position, err));
-    if (recorded && !has_rows)
+    if (run->position.subset && run->position.subset != hash_subset(run->options->columns))
         runtime_warn(run->rt,
-                     "table %s is empty, though it has been synced; if it was emptied or "
-                     "made anew, " FULL_REMEDY,
+                     "table %s was synced with another --columns, so the columns left out then may "
+                     "be stale; " FULL_REMEDY,
                      target_name(job).text);
-    return OK;
+    return recorded && !has_rows && run->position.mode == ROUND_NONE ? check_emptied(job, err) : OK;
 }
 
 /* What decides a round's steps, besides its versions. */
@@ -119,8 +146,11 @@ static void choose_round(sync_job *job)
     if (job->wants_full || position->mode == ROUND_FULL)
         *position = (sync_position){-1, ROUND_FULL, latest};
     else if (position->mode == ROUND_NONE && position->version < latest)
-        *position = (sync_position){position->version,
-                                    position->version < 0 ? ROUND_COPY : ROUND_CHANGES, latest};
+        *position =
+            (sync_position){position->version, position->version < 0 ? ROUND_COPY : ROUND_CHANGES,
+                            latest, .subset = position->subset};
+    if (!position->subset)
+        position->subset = hash_subset(job->run.options->columns);
 }
 
 static status prepare_round(sync_job *job, sync_round *round, error *err)
@@ -242,9 +272,7 @@ status sync_table(runtime *rt, store *table, const char *connection,
     if (rc == OK)
         report_sync(&job, runtime_elapsed_us(rt) - start_us, out);
     else if (job.run.counts.transactions || rc == ERR_COMMIT_UNKNOWN)
-        error_add_remedy(err,
-                         "%s applied and recorded, and the next sync goes on from what the "
-                         "database has",
+        error_add_remedy(err, "%s applied so far, and the next sync applies none twice",
                          pretty_counted(count_steps(&job.run.counts), "change").text);
 done:
     database_close(job.run.db);

@@ -200,7 +200,8 @@ def test_a_value_that_we_cannot_hold_is_a_bad_row(tblctl, table, database):
 
 def test_only_a_select_is_run(tblctl, table, database):
     database.run("CREATE TABLE t (id INT)", "INSERT INTO t VALUES (1)")
-    for query in ["DELETE FROM t", "DROP TABLE t", "SELEKT 1", "SELECT nothing_here FROM t"]:
+    twice = "SELECT id FROM t; DELETE FROM t"
+    for query in ["DELETE FROM t RETURNING id", "-- nothing", twice, "SELECT absent FROM t"]:
         assert "--query" in tblctl.fails(2, "append", table, database.odbc, "--query", query)
     assert "needs --query" in tblctl.fails(2, "append", table, database.odbc)
     assert database.rows("SELECT * FROM t") == [(1,)]
@@ -287,3 +288,29 @@ def test_a_dropped_connection_loads_nothing(tblctl, table_folder, served):
         assert load.wait() == 5
         assert b"lost the connection" in load.stderr.read()
     assert not (table_folder / "_delta_log").exists()
+
+
+def test_a_query_from_a_file(tblctl, table, database):
+    odd = {"postgresql": r"$x$';$x$ || E'\';'", "mariadb": r"'\';\';'", "sqlite": "''';'';'"}
+    query = f"/* a; b */ -- it's this?\nSELECT {odd[database.kind]} AS v -- why?\n; /* end */ -- x;"
+    tblctl("append", table, database.odbc, "--query", query)
+    assert tblctl.scan(table) == [{"v": "';';"}]
+    described = tblctl.json("describe", database.odbc, "--query", query)
+    assert [column["name"] for column in described["columns"]] == ["v"]
+
+
+def test_a_job_with_two_queries(tblctl, sqlite, write_file):
+    sqlite.run("CREATE TABLE t (id INT, n INT)", "INSERT INTO t VALUES (1, 10), (2, 20)")
+    sources = {
+        "a": {"table": sqlite.odbc, "query": "SELECT * FROM t", "processing": {"column": "id"}},
+        "b": {"table": sqlite.odbc, "query": "SELECT min(n) AS least FROM t", "processing": "full"},
+    }
+    job = {"name": "j", "sources": sources, "sql": "SELECT id, n - least AS more FROM a, b"}
+    job["target"] = {"table": "out", "mode": "append"}
+    path = write_file("job.json", json.dumps(job))
+    assert tblctl.json("run", path)["inserted"] == 2
+    sqlite.run("INSERT INTO t VALUES (3, 35)")
+    assert tblctl.json("run", path)["inserted"] == 1
+    assert [row["more"] for row in tblctl.scan("out", "--order-by", "id")] == [0, 10, 25]
+    del sources["b"]["query"]
+    assert "'query'" in tblctl.fails(2, "run", write_file("job.json", json.dumps(job)))

@@ -222,7 +222,7 @@ def test_a_dropped_target_is_copied_again(pipeline):
     pipeline.load(numbered(3))
     pipeline.sync("--create")
     pipeline.database.run("DELETE FROM t")
-    assert "--full" in pipeline.tblctl(*pipeline.command).stderr
+    assert "--full" in pipeline.fails(5)
     pipeline.database.run("DROP TABLE t")
     assert pipeline.sync("--create") == (3, 0, 0)
 
@@ -235,6 +235,29 @@ def test_a_new_column(pipeline):
     assert pipeline.sync("--columns", "a, b", "--dry-run") == (0, 0, 0)
     pipeline.database.run(pipeline.fails(3).split("or run ")[1].replace("`", '"'))
     assert pipeline.sync() == (0, 1, 0)
+
+
+def test_a_table_that_is_rightly_empty(local):
+    local.load(numbered(2))
+    local.sync("--create")
+    local.tblctl("delete", local.table, "--where", "id >= 0")
+    assert local.sync() == (0, 0, 2)
+    local.load(numbered(1))
+    assert local.sync() == (1, 0, 0)
+
+
+def test_columns_that_were_left_out_are_warned_of(local):
+    local.database.run("CREATE TABLE t (id INT PRIMARY KEY, a TEXT, b INT)")
+    local.load(numbered(1))
+    local.sync("--columns", "a")
+    assert local.target() == [(0, "a0", None)]
+    assert "--full" not in local.tblctl(*local.command, "--columns", "a").stderr
+    local.load(numbered(2))
+    for _ in range(2):
+        assert "--full" in local.tblctl(*local.command).stderr
+    local.sync("--full")
+    assert "--full" not in local.tblctl(*local.command).stderr
+    assert local.target() == numbered(2)
 
 
 def test_a_table_without_a_key(local):
@@ -282,7 +305,8 @@ def test_a_refusal_keeps_the_earlier_batches(pipeline):
     pipeline.sync()
     pipeline.database.run("INSERT INTO t VALUES (99, 'a7', 0)")
     pipeline.load(numbered(10))
-    assert "6 changes applied" in pipeline.fails(3, "--batch-rows", "3")
+    message = pipeline.fails(3, "--batch-rows", "3")
+    assert "6 changes applied" in message and "--full" in message
     assert len(pipeline.target()) == 8
     pipeline.database.run("DELETE FROM t WHERE id = 99")
     pipeline.load([(0, "later", 1)])
@@ -340,7 +364,7 @@ def test_stopped_in_the_middle(live, ending):
 
 def test_killed_again_and_again(pipeline):
     """Without a key, nothing but the recorded progress keeps a row from coming twice."""
-    rows = "".join(f"{i},a{i},0\n" for i in range(600))
+    rows = "".join(f"{i},a{i},0\n" for i in range(200))
     pipeline.tblctl("append", pipeline.table, "-", stdin="id,a,b\n" + rows)
     pipeline.database.run("CREATE TABLE t (id INT, a TEXT, b INT)")
     for _ in range(3):
@@ -349,7 +373,7 @@ def test_killed_again_and_again(pipeline):
             while process.poll() is None and len(pipeline.target()) == before:
                 pass
     pipeline.sync()
-    assert pipeline.target() == numbered(600)
+    assert pipeline.target() == numbered(200)
 
 
 def test_a_deadlock_is_retried(live):

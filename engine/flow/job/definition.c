@@ -110,7 +110,8 @@ static status read_location(job_reader *r, const char **out)
     const char *given;
     CHECK(read_text(r, &given));
     CHECK(location_of_table(r->mem, r->warehouse, given, out, r->err));
-    const bool is_relative = strcmp(*out, given) == 0 && given[0] != '/' && !location_is_url(given);
+    const bool is_relative = strcmp(*out, given) == 0 && given[0] != '/' &&
+                             !location_is_url(given) && !location_is_database(given);
     if (is_relative && strcmp(r->folder, ".") != 0)
         READER_ALLOC(r, *out = location_join(r->mem, r->folder, given));
     return OK;
@@ -128,6 +129,8 @@ static status read_source_member(job_reader *r, int member, void *into)
     int processing = PROCESS_WATERMARK;
     if (member == 0)
         return read_location(r, &source->location);
+    if (member == 2)
+        return read_text(r, &source->query);
     if (json_peek(&r->json) == JSON_OBJECT)
         CHECK(read_object(r, (const char *[]){"column", NULL}, read_watermark, source));
     else
@@ -143,11 +146,15 @@ static status read_source(job_reader *r, int member, void *into)
     READER_ALLOC(r, ARENA_EXTEND(r->mem, job->sources, job->source_count));
     job_source *source = &job->sources[job->source_count - 1];
     source->name = r->field;
-    CHECK(
-        read_object(r, (const char *[]){"table", "processing", NULL}, read_source_member, source));
+    CHECK(read_object(r, (const char *[]){"table", "processing", "query", NULL}, read_source_member,
+                      source));
     if (!source->location || (source->processing == PROCESS_WATERMARK && !source->column))
         return FAIL(r->err, ERR_USAGE, "the source %s needs a '%s'",
                     view_quote(view_of(source->name)).text, source->location ? "column" : "table");
+    if (location_is_database(source->location) != (source->query != NULL))
+        return FAIL(r->err, ERR_USAGE,
+                    "the source %s needs both an odbc: 'table' and a 'query', or neither",
+                    view_quote(view_of(source->name)).text);
     return OK;
 }
 
@@ -334,5 +341,9 @@ int64_t job_definition_hash(const job_definition *job)
     for (size_t i = 0; i < job->source_count; i++)
         of_sources ^= job_hash_text(job_hash_text(job->sources[i].processing, job->sources[i].name),
                                     job->sources[i].column);
+    for (const job_source *source = job->sources; source < job->sources + job->source_count;
+         source++)
+        if (source->query)
+            of_sources ^= job_hash_text(job_hash_text(0, source->name), source->query);
     return hash ^ of_sources;
 }

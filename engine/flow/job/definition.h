@@ -14,6 +14,7 @@ typedef enum {
 typedef struct {
     const char *name;
     const char *location;
+    const char *query; /* for a database */
     job_processing processing;
     const char *column; /* of a watermark */
 } job_source;

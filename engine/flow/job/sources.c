@@ -198,12 +198,22 @@ static status watch_whole(job_attempt *a, size_t i, const recorded *before)
     return move_counter(a, before, state);
 }
 
+static status plan_database(query *q, const job_source *source, const plan **out)
+{
+    const tbl_source_options options = {.query = source->query};
+    row_source *rows;
+    CHECK(source_open(q->rt, &(source_spec){&source->location, 1, &options}, NULL, &rows, q->err));
+    CHECK(query_hold(q, rows));
+    return plan_rows(q, rows, source->name, out);
+}
+
 static status open_source(job_attempt *a, size_t i)
 {
     const job_source *source = &a->job->sources[i];
     const bool is_full = source->processing == PROCESS_FULL;
     recorded before;
-    CHECK(plan_location(a->q, source->location, &a->whole[i]));
+    CHECK(source->query ? plan_database(a->q, source, &a->whole[i])
+                        : plan_location(a->q, source->location, &a->whole[i]));
     a->fresh[i] = a->whole[i];
     if (a->job->mode == JOB_OVERWRITE || (is_full && a->job->mode == JOB_APPEND))
         return OK;

@@ -239,7 +239,7 @@ static status apply_batch(applier *a, error *err)
     a->next = run->position;
     a->next.done += a->wanted;
     if (a->next.done == a->total)
-        a->next = (sync_position){run->position.next};
+        a->next = (sync_position){run->position.next, .subset = run->position.subset};
     status rc = database_transact(run->db, run->retry_for_us, run_transaction, a, err);
     for (int attempt = 0; rc == ERR_DATA && database_met_duplicate(run->db) &&
                           a->round->key.count && attempt < CAREFUL_ATTEMPTS;
@@ -247,6 +247,10 @@ static status apply_batch(applier *a, error *err)
         a->is_careful = true;
         rc = database_transact(run->db, run->retry_for_us, run_transaction, a, err);
     }
+    if (rc == ERR_DATA)
+        error_add_remedy(
+            err,
+            "mend the database's table and run it again, or correct the row and run with --full");
     if (rc != OK || run->met_rival)
         return rc;
     a->is_careful = a->counts.overwritten > run->counts.overwritten;

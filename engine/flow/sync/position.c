@@ -9,8 +9,11 @@ static const char *const MODE_NAMES[] = {"", "changes", "copy", "full"};
 position_text position_print(const char *table_id, sync_position position)
 {
     position_text out;
-    const int size = snprintf(out.text, sizeof out.text, "table=%.64s version=%" PRId64, table_id,
-                              position.version);
+    int size = snprintf(out.text, sizeof out.text, "table=%.64s version=%" PRId64, table_id,
+                        position.version);
+    if (position.subset)
+        size += snprintf(out.text + size, sizeof out.text - (size_t)size, " columns=%" PRIu64,
+                         position.subset);
     if (position.mode != ROUND_NONE)
         (void)snprintf(out.text + size, sizeof out.text - (size_t)size,
                        " %s=%" PRId64 " done=%" PRIu64 " shape=%" PRIu64, MODE_NAMES[position.mode],
@@ -29,6 +32,8 @@ bool position_parse(const char *table_id, const char *text, sync_position *out)
             continue;
         if (view_equal(name, VIEW("version")))
             position.version = number;
+        else if (view_equal(name, VIEW("columns")))
+            position.subset = (uint64_t)number;
         else if (view_equal(name, VIEW("done")))
             position.done = (uint64_t)number;
         else if (view_equal(name, VIEW("shape")))

@@ -26,6 +26,8 @@ typedef struct {
     round_mode mode;
     int64_t next;
     uint64_t done, shape;
+    /* A hash of the first --columns since every column was last copied, or 0. */
+    uint64_t subset;
 } sync_position;
 
 enum {
