@@ -18,6 +18,10 @@ typedef struct {
  * needs little memory. */
 MUST_CHECK status sort_rows(runtime *rt, row_source *input, const sort_key *keys, size_t key_count,
                             uint64_t limit, row_source **out, error *err);
+/* The same in part of the budget, for work whose time goes elsewhere. */
+MUST_CHECK status sort_rows_within(runtime *rt, size_t memory_limit_bytes, row_source *input,
+                                   const sort_key *keys, size_t key_count, uint64_t limit,
+                                   row_source **out, error *err);
 
 /* The same order for one batch in memory: fills order[0 .. rows->rows) with row numbers. */
 MUST_CHECK status sort_batch_order(const batch *rows, const sort_key *keys, size_t key_count,

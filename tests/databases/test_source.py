@@ -198,6 +198,21 @@ def test_a_value_that_we_cannot_hold_is_a_bad_row(tblctl, table, database):
     assert [(row["id"], row["day"]) for row in tblctl.scan("bad")] == [("2", odd)]
 
 
+def test_a_masked_value_stays_out_of_messages(tblctl, table, sqlite):
+    sqlite.run("CREATE TABLE t (id INT, born DATE)", "INSERT INTO t VALUES (1, '1980-02-03')")
+    load = "append", table, sqlite.odbc, "--query", "SELECT * FROM t", "--mask", "born=redact"
+    tblctl(*load)
+    assert "1980" not in str(tblctl.scan(table))
+    sqlite.run("INSERT INTO t VALUES (2, '1980-02-31')")
+    assert "1980" not in tblctl.fails(3, *load)
+
+
+def test_a_table_takes_clock_times_as_instants_if_asked(tblctl, table, sqlite):
+    sqlite.run("CREATE TABLE t (at DATETIME)", "INSERT INTO t VALUES ('2024-03-01 09:30:00')")
+    tblctl("append", table, sqlite.odbc, "--query", "SELECT * FROM t", "--schema", "at TIMESTAMP")
+    assert tblctl.scan(table) == [{"at": "2024-03-01T09:30:00Z"}]
+
+
 def test_only_a_select_is_run(tblctl, table, database):
     database.run("CREATE TABLE t (id INT)", "INSERT INTO t VALUES (1)")
     twice = "SELECT id FROM t; DELETE FROM t"

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
+from servers.proxy import Proxy, Reply
 from support.databases import PASSWORD
 
 AWKWARD = 'O\'Neil "said" \\ (a,b) {c} ?; -- Zoë 日本 🙂\r\n'
@@ -329,6 +330,42 @@ def test_keys_that_a_collation_confuses(pipeline):
     pipeline.load([("k", "y", 1)])
     pipeline.fails(3)
     assert pipeline.target() == [("K", "x", 0)]
+
+
+def test_notifications_hold_no_password(live):
+    live.load(numbered(1))
+    with Proxy(rule=lambda request, forward: Reply(200, b"ok")) as hook:
+        live.fails(5, "--notify", hook.url)
+        live.sync("--create", "--notify", hook.url)
+        notices = [json.loads(request.body) for request in hook.requests]
+    assert [notice["event"] for notice in notices] == ["running", "failed", "running", "succeeded"]
+    assert PASSWORD not in json.dumps(notices)
+
+
+def test_schemas_and_columns_that_the_database_computes(tblctl, table, postgresql):
+    postgresql.run(
+        'CREATE SCHEMA "a.b"',
+        "CREATE DOMAIN code AS varchar(3)",
+        'CREATE TABLE "a.b".t (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, a code, '
+        "b int GENERATED ALWAYS AS (id * 2) STORED)",
+    )
+    pipeline = Pipeline(tblctl, table, postgresql)
+    pipeline.command = *pipeline.command[:-1], "`a.b`.T"
+    pipeline.load([(7, "abc", 0)])
+    pipeline.sync()
+    pipeline.load([(7, "abc", 1)])
+    pipeline.sync()
+    pipeline.load([(7, "abcd", 1)])
+    assert "too long" in pipeline.fails(3)
+    assert postgresql.rows('TABLE "a.b".t') == [(7, "abc", 14)]
+
+
+def test_more_changes_than_one_batch_in_little_memory(pipeline):
+    pipeline.load(numbered(20_000))
+    assert pipeline.sync("--create", "--memory", "16M", "--batch-rows", "9000") == (20_000, 0, 0)
+    pipeline.load([(i, f"a{i}" * (i % 2), i % 3) for i in range(9000, 29_000)], "--snapshot")
+    pipeline.sync("--memory", "16M")
+    assert pipeline.target() == pipeline.source()
 
 
 def test_a_table_that_cannot_roll_back(tblctl, table, mariadb):

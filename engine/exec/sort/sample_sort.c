@@ -26,7 +26,7 @@ typedef struct {
     arena mem;
     sort_keys by;
     uint64_t limit;
-    size_t range_bytes, reserved_bytes;
+    size_t budget_bytes, range_bytes, reserved_bytes;
     batch_store *input;
     partitioner **partitioners;
     size_t partitioner_count, partitioner_capacity;
@@ -219,8 +219,7 @@ static status deal_into_ranges(dealing *deal, error *err)
     }
     CHECK_ALLOC(
         ARRAY_RESERVE(sort->partitioners, sort->partitioner_capacity, sort->partitioner_count + 1));
-    CHECK(partitioner_new(sort->rt, deal->range_count, 0, runtime_budget_bytes(sort->rt) / 2,
-                          &deal->to, err));
+    CHECK(partitioner_new(sort->rt, deal->range_count, 0, sort->budget_bytes / 2, &deal->to, err));
     sort->partitioners[sort->partitioner_count++] = deal->to;
     CHECK(runtime_parallel_for(sort->rt, batch_store_size(deal->from).batches, deal_batch, deal,
                                err));
@@ -292,13 +291,22 @@ static void destroy(row_source *source)
 status sort_rows(runtime *rt, row_source *input, const sort_key *keys, size_t key_count,
                  uint64_t limit, row_source **out, error *err)
 {
+    return sort_rows_within(rt, SIZE_MAX, input, keys, key_count, limit, out, err);
+}
+
+status sort_rows_within(runtime *rt, size_t memory_limit_bytes, row_source *input,
+                        const sort_key *keys, size_t key_count, uint64_t limit, row_source **out,
+                        error *err)
+{
     sorted_source *sort = mem_zalloc(1, sizeof *sort);
     CHECK_ALLOC(sort);
-    const size_t budget = runtime_budget_bytes(rt), threads = runtime_threads(rt);
+    const size_t budget = MIN(runtime_budget_bytes(rt), memory_limit_bytes);
+    const size_t threads = runtime_threads(rt);
     sort->source =
         (row_source){.rows_are_exact = true, .read_unit = read_range, .destroy = destroy};
     sort->rt = rt;
     sort->limit = limit;
+    sort->budget_bytes = budget;
     sort->range_bytes = MIN(MAX(budget / 8 / threads, 256 * KIB), 16 * MIB);
     sort->reserved_bytes = 2 * sort->range_bytes * threads;
     runtime_reserve(rt, sort->reserved_bytes);

@@ -4,6 +4,8 @@
 #include "engine/ops/table_settings.h"
 
 #define STEP_BATCH_BYTES (4 * MIB)
+/* The database sets the pace, so more memory would gain nothing. */
+#define SORT_BYTES (96 * MIB)
 #define STEPS_IN_MEMORY_BYTES (16 * MIB)
 
 typedef struct {
@@ -135,7 +137,7 @@ status round_plan(sync_round *round, error *err)
                              &(change_feed_options){run->position.version + 1}, &feed, err));
     else
         TRY(round_open_whole_table(round, &feed, err));
-    TRY(change_groups_visit(run->rt, feed, has_key ? round->key : round->columns,
+    TRY(change_groups_visit(run->rt, SORT_BYTES, feed, has_key ? round->key : round->columns,
                             has_key ? plan_key : plan_keyless, &p, err));
     for (step_kind kind = 0; kind < STEP_KINDS; kind++)
         TRY(store_pending(&p, kind, err));

@@ -99,8 +99,9 @@ static status group_rows(void *context, const batch *rows, const batch_place *pl
     return carry_over(g, err);
 }
 
-status change_groups_visit(runtime *rt, row_source *feed, column_list columns,
-                           change_group_visitor visit, void *context, error *err)
+status change_groups_visit(runtime *rt, size_t memory_limit_bytes, row_source *feed,
+                           column_list columns, change_group_visitor visit, void *context,
+                           error *err)
 {
     grouping *g = mem_zalloc(1, sizeof *g);
     CHECK_ALLOC(g);
@@ -115,7 +116,8 @@ status change_groups_visit(runtime *rt, row_source *feed, column_list columns,
     TRY_ALLOC(keys);
     for (size_t i = 0; i < columns.count; i++)
         keys[i].column = columns.indexes[i];
-    TRY(sort_rows(rt, feed, keys, columns.count, SORT_ALL_ROWS, &sorted, err));
+    TRY(sort_rows_within(rt, memory_limit_bytes, feed, keys, columns.count, SORT_ALL_ROWS, &sorted,
+                         err));
     TRY(row_source_read_in_order(rt, sorted, NULL, &(row_sink){.context = g, .on_rows = group_rows},
                                  err));
     TRY(end_group(g, err));

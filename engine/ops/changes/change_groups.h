@@ -22,10 +22,11 @@ bool change_group_is_update(const change_group *group, const row_image **old,
                             const row_image **new);
 
 /* Visits, in their order and on this thread, the groups of rows that agree in `columns`. A group of
- * thousands comes in pieces. */
+ * thousands comes in pieces. The limit is its sort's; SIZE_MAX leaves that to the budget. */
 typedef status (*change_group_visitor)(void *context, const change_group *group, error *err);
-MUST_CHECK status change_groups_visit(runtime *rt, row_source *feed, column_list columns,
-                                      change_group_visitor visit, void *context, error *err);
+MUST_CHECK status change_groups_visit(runtime *rt, size_t memory_limit_bytes, row_source *feed,
+                                      column_list columns, change_group_visitor visit,
+                                      void *context, error *err);
 
 /* *key is the columns named, or else the table's key; it may be empty. *identity tells the table's
  * rows apart, which differs only in an SCD2 table, where a key has a row for each version. */

@@ -84,7 +84,7 @@ status changes_net(runtime *rt, row_source *feed, column_list key, const express
 {
     netting net = {&feed->columns, key, filter};
     CHECK(batch_store_new(rt, SIZE_MAX, &net.result, err));
-    status rc = change_groups_visit(rt, feed, key, net_group, &net, err);
+    status rc = change_groups_visit(rt, SIZE_MAX, feed, key, net_group, &net, err);
     if (rc == OK)
         rc = store_pending(&net, err);
     batch_release(&net.pending);

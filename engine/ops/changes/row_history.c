@@ -209,8 +209,8 @@ static status describe_changes(row_history *h, error *err)
     order[0] = h->last->table.columns.count + FEED_COMMIT_VERSION;
     for (size_t i = 0; i < h->identity.count; i++)
         order[i + 1] = h->identity.indexes[i];
-    CHECK(change_groups_visit(h->last->rt, h->feed, (column_list){order, h->identity.count + 1},
-                              describe_group, h, err));
+    CHECK(change_groups_visit(h->last->rt, SIZE_MAX, h->feed,
+                              (column_list){order, h->identity.count + 1}, describe_group, h, err));
     return store_pending(h, err);
 }
 
