@@ -179,9 +179,10 @@ static size_t compress_zstd(codec_context *context, codec_effort effort, view pl
     /* A setting that the library rejects costs size or time, and nothing else. */
     ZSTD_CCtx_reset(zstd, ZSTD_reset_session_and_parameters);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, ZSTD_LEVEL);
+    /* As zstd itself chooses for larger inputs: fewer, longer matches are quicker both ways. */
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, ZSTD_MINMATCH_MAX);
     if (effort == EFFORT_ENTROPY_ONLY) {
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, ZSTD_HASHLOG_MIN);
-        ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, ZSTD_MINMATCH_MAX);
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_targetLength, ZSTD_LONGEST_STEP);
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
     }

@@ -1,5 +1,5 @@
 /* Decompresses Snappy's raw format. Most Parquet sources are in it, and Debian's libsnappy, which
- * calls memmove for every element, takes half as long again. */
+ * calls memmove for every element, is slower. */
 #ifndef FORMAT_PARQUET_ENCODING_SNAPPY_H
 #define FORMAT_PARQUET_ENCODING_SNAPPY_H
 
