@@ -1,7 +1,8 @@
 /* One array of 32-bit slots, each 0 or a row number plus one.
  *
  * Whole numbers that lie close together are their own slot numbers. Other keys are hashed and
- * probed linearly, and the bits of a slot that the row does not need hold part of the hash.
+ * probed linearly, and the bits of a slot that the row does not need hold part of the hash. Whole
+ * numbers that lie further apart also get a bitmap, which turns most searches away unhashed.
  * Distinct keys go in from all threads at once. The first repeated key ends that, and one thread
  * chains them. */
 #include "engine/exec/key_index.h"
@@ -14,6 +15,10 @@ enum {
     /* Small indexes are kept sparse, since most searches in them find nothing. */
     SPARSE_SLOTS_MAX = 1 << 18,
     PREFETCH_DISTANCE = 16,
+    /* A bitmap has from this many bits for each key, so that it is sparse, to this many. */
+    BITS_PER_KEY_MIN = 8,
+    BITS_PER_KEY_MAX = 1024,
+    BITMAP_BITS_MAX = 1 << 23,
 };
 
 struct key_index {
@@ -22,6 +27,8 @@ struct key_index {
     size_t slot_count;
     bool is_direct;
     int64_t lowest_key;
+    uint8_t *bitmap; /* optional: a bit for each number from the lowest key on, and one unset */
+    size_t bit_count;
     uint32_t row_mask;
     uint32_t *next_rows; /* NULL when no key is repeated */
 };
@@ -33,7 +40,8 @@ static size_t slots_for(size_t rows)
 
 size_t key_index_size_bytes(size_t rows)
 {
-    return (slots_for(rows) + rows) * sizeof(uint32_t);
+    return (slots_for(rows) + rows) * sizeof(uint32_t) +
+           MIN(rows * BITS_PER_KEY_MAX, BITMAP_BITS_MAX) / 8;
 }
 
 static bool is_one_whole_number(const batch *keys)
@@ -53,12 +61,28 @@ static void choose_layout(key_index *index)
     if (!bounds.has_min || bounds.null_count)
         return;
     const uint64_t span = (uint64_t)bounds.max.integer - (uint64_t)bounds.min.integer;
+    index->lowest_key = bounds.min.integer;
     if (span < index->slot_count) {
         index->is_direct = true;
-        index->lowest_key = bounds.min.integer;
         index->slot_count = span + 1;
         index->row_mask = UINT32_MAX;
+    } else if (span >= rows * BITS_PER_KEY_MIN &&
+               span < MIN(rows * BITS_PER_KEY_MAX, BITMAP_BITS_MAX)) {
+        index->bit_count = span + 1;
     }
+}
+
+static inline size_t bit_of(const key_index *index, int64_t key)
+{
+    return MIN((uint64_t)key - (uint64_t)index->lowest_key, index->bit_count);
+}
+
+static status fill_bitmap(key_index *index, error *err)
+{
+    CHECK_ALLOC(index->bitmap = mem_zalloc(index->bit_count / 8 + 1, 1));
+    for (size_t row = 0; row < index->keys.rows; row++)
+        bit_set(index->bitmap, bit_of(index, vector_integer(index->keys.columns[0], row)));
+    return OK;
 }
 
 /* Where each row's search starts: its slot number if direct (past the end for none), else a hash.
@@ -175,6 +199,8 @@ static status build(runtime *rt, key_index *index, error *err)
     const size_t chunks = (index->keys.rows + BATCH_ROWS - 1) / BATCH_ROWS;
     choose_layout(index);
     CHECK_ALLOC(index->slots = mem_zalloc(index->slot_count, sizeof(uint32_t)));
+    if (index->bit_count)
+        CHECK(fill_bitmap(index, err));
     const status rc = runtime_parallel_for(rt, chunks, insert_chunk, index, err);
     if (rc != STOP)
         return rc;
@@ -207,11 +233,12 @@ void key_index_free(key_index *index)
         return;
     batch_release(&index->keys);
     mem_free((void *)index->slots);
+    mem_free(index->bitmap);
     mem_free(index->next_rows);
     mem_free(index);
 }
 
-status key_index_find(const key_index *index, const batch *probe, uint32_t *found, error *err)
+static status find_all(const key_index *index, const batch *probe, uint32_t *found, error *err)
 {
     uint64_t *starts = mem_alloc(probe->rows, sizeof *starts);
     CHECK_ALLOC(starts);
@@ -225,6 +252,40 @@ status key_index_find(const key_index *index, const batch *probe, uint32_t *foun
     }
     mem_free(starts);
     return OK;
+}
+
+/* A NULL may pass the bitmap as a zero, and is then not found. */
+static size_t list_candidates(const key_index *index, const batch *probe, uint32_t *restrict rows)
+{
+    size_t count = 0;
+    for (uint32_t row = 0; row < probe->rows; row++) {
+        rows[count] = row;
+        count += bit_get(index->bitmap, bit_of(index, vector_integer(probe->columns[0], row)));
+    }
+    return count;
+}
+
+status key_index_find(const key_index *index, const batch *probe, uint32_t *found, error *err)
+{
+    if (!index->bitmap || probe->rows == 0)
+        return find_all(index, probe, found, err);
+    const size_t count = list_candidates(index, probe, found);
+    if (count > probe->rows / 2)
+        return find_all(index, probe, found, err);
+    batch candidates = {0};
+    uint32_t *rows = mem_alloc(count, 2 * sizeof *rows);
+    status rc = OK;
+    TRY_ALLOC(rows);
+    memcpy(rows, found, count * sizeof *rows);
+    TRY(batch_take(probe, rows, count, &candidates, err));
+    TRY(find_all(index, &candidates, rows + count, err));
+    memset(found, 0xFF, probe->rows * sizeof *found);
+    for (size_t i = 0; i < count; i++)
+        found[rows[i]] = rows[count + i];
+done:
+    batch_release(&candidates);
+    mem_free(rows);
+    return rc;
 }
 
 status key_index_of_columns(runtime *rt, const batch *rows, column_list key, key_index **out,

@@ -54,6 +54,8 @@ TEST(key_index, finds_the_first_row_and_chains_the_others)
     for (size_t i = 0; i < COUNT_OF(distinct); i++) {
         check_index(rt, TYPE_INT64, distinct[i], -1);
         check_index(rt, TYPE_INT64, distinct[i], INT64_C(1) << 40);
+        check_index(rt, TYPE_INT64, distinct[i], -100);
+        check_index(rt, TYPE_INT32, distinct[i], 20);
         check_index(rt, TYPE_STRING, distinct[i], 3);
     }
     runtime_free(rt);
