@@ -176,21 +176,29 @@ static status plan_file(edit_job *job, edited_file *file, error *err)
     return file->treatment == TREAT_REMOVE ? OK : open_writer(job, file, !changes, err);
 }
 
-/* Task 0 writes the rest of the change feed, while the others already work on the files. */
+/* These come first, so that they do not keep one thread busy at the end. */
+enum {
+    TASK_CHANGE_FEED,
+    TASK_MEANWHILE,
+    TASK_FIRST_PART,
+};
+
 static status apply_task(void *context, size_t task, unsigned worker, error *err)
 {
     static const file_part_visitor visitors[] = {[TREAT_SPLICE] = edit_splice_part,
                                                  [TREAT_MARK] = edit_mark_part,
                                                  [TREAT_REWRITE] = edit_rewrite_part};
     edit_job *job = context;
-    if (task == 0)
+    if (task == TASK_CHANGE_FEED)
         return finish_writer(job, &job->change_feed, err);
-    const size_t part = task - 1;
+    if (task == TASK_MEANWHILE)
+        return job->options->meanwhile ? job->options->meanwhile(job->options->context, err) : OK;
+    const size_t part = task - TASK_FIRST_PART;
     const file_part_visitor visit =
         visitors[job->files[file_parts_file_of(job->parts, part)].treatment];
     if (visit)
         CHECK(file_parts_visit(job->parts, part, worker, visit, job, err));
-    runtime_progress(job->rt, "writing changes", task, file_parts_count(job->parts));
+    runtime_progress(job->rt, "writing changes", part + 1, file_parts_count(job->parts));
     return end_part(job, part, worker, err);
 }
 
@@ -205,15 +213,16 @@ status table_edit(runtime *rt, transaction *txn, const table_edit_options *optio
     TRY(decide_all(&job, err));
     for (size_t i = 0; i < options->target_count; i++)
         TRY(plan_file(&job, &job.files[i], err));
-    TRY(runtime_parallel_for(rt, 1 + file_parts_count(job.parts), apply_task, &job, err));
-    TRY(finish_writers(&job, err));
     counts->updated += job.updated;
     counts->deleted += job.deleted;
     counts->unchanged += job.unchanged;
+    counts->wrote_changes |= job.format.shape.table.change_feed && (job.updated || job.deleted);
+    TRY(runtime_parallel_for(rt, TASK_FIRST_PART + file_parts_count(job.parts), apply_task, &job,
+                             err));
+    TRY(finish_writers(&job, err));
     counts->files_added += job.files_added;
     counts->files_removed += job.files_removed;
     counts->bytes_written += job.bytes_written;
-    counts->wrote_changes |= job.format.shape.table.change_feed && (job.updated || job.deleted);
 done:
     release(&job);
     return rc;

@@ -58,6 +58,9 @@ typedef struct {
     /* Writes every target anew in the transaction's schema, even one in which no row changes; such
      * a file only rearranges data. A target may then list no positions. */
     bool rewrite;
+    /* Optional: other work, to run while the files are written. It gets `context`. By then *counts
+     * has its rows and wrote_changes. */
+    status (*meanwhile)(void *context, error *err);
 } table_edit_options;
 
 typedef struct {

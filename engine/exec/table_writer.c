@@ -33,6 +33,7 @@ struct table_writer {
     partition_index *partitions;
     row_grouper *grouper;
     table_writer *changes; /* for also_as_changes */
+    bool is_flushed;
     _Atomic uint64_t rows, table_bytes;
     atomic_size_t waiting_bytes, open_files;
     pthread_mutex_t lock;
@@ -299,9 +300,17 @@ static status hand_over_actions(const table_writer *writer, table_writer_counts 
     return OK;
 }
 
+status table_writer_flush(table_writer *writer, error *err)
+{
+    if (!writer->is_flushed)
+        CHECK(runtime_parallel_for(writer->rt, writer->changes ? 2 : 1, finish_one, writer, err));
+    writer->is_flushed = true;
+    return OK;
+}
+
 status table_writer_finish(table_writer *writer, table_writer_counts *counts, error *err)
 {
-    CHECK(runtime_parallel_for(writer->rt, writer->changes ? 2 : 1, finish_one, writer, err));
+    CHECK(table_writer_flush(writer, err));
     table_writer_counts total = {.rows = writer->rows};
     CHECK(hand_over_actions(writer, &total, err));
     if (writer->changes)

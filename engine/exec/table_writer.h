@@ -67,8 +67,9 @@ typedef struct {
     uint64_t bytes_written; /* change files included */
 } table_writer_counts;
 
-/* Writes what is left, in parallel, and hands the actions to the transaction. `counts` may be NULL.
- */
+/* Writes what is left, in parallel. No rows may follow. */
+MUST_CHECK status table_writer_flush(table_writer *writer, error *err);
+/* Flushes, and hands the actions to the transaction. `counts` may be NULL. */
 MUST_CHECK status table_writer_finish(table_writer *writer, table_writer_counts *counts,
                                       error *err);
 

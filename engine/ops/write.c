@@ -151,7 +151,7 @@ static status run_load(write_job *job, error *err)
     if (job->settings.key.count) {
         CHECK(keyed_load(job, err));
     } else {
-        CHECK(apply_edits(job, NULL, err));
+        CHECK(apply_edits(job, NULL, (edit_sequel){0}, err));
         CHECK(insert_source(job, NULL, err));
     }
     return job->watermark ? watermark_finish(job, err) : OK;

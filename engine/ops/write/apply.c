@@ -15,6 +15,8 @@ typedef struct {
     edit_target *targets;
     size_t *target_starts; /* into `order`, with one more for the end */
     size_t target_count;
+    edit_sequel sequel; /* until it has run */
+    bool may_overlap;
 } applier;
 
 /* The edits of one request's rows. */
@@ -182,6 +184,14 @@ done:
     return rc;
 }
 
+static status run_sequel(void *context, error *err)
+{
+    applier *a = context;
+    const edit_sequel sequel = a->sequel;
+    a->sequel.run = NULL;
+    return sequel.run ? sequel.run(sequel.context, err) : OK;
+}
+
 static status edit_targets(applier *a, error *err)
 {
     write_job *job = a->job;
@@ -198,6 +208,7 @@ static status edit_targets(applier *a, error *err)
     options.decide = decide;
     options.context = a;
     options.columns_used = columns_used;
+    options.meanwhile = a->may_overlap ? run_sequel : NULL;
     return a->target_count ? table_edit(job->rt, job->txn, &options, &job->edits, err) : OK;
 }
 
@@ -236,10 +247,11 @@ done:
     return rc;
 }
 
-status apply_edits(write_job *job, keyed_rows *edits, error *err)
+status apply_edits(write_job *job, keyed_rows *edits, edit_sequel sequel, error *err)
 {
     const size_t file_count = job->snap ? job->snap->file_count : 0;
     applier a = {.job = job,
+                 .sequel = sequel,
                  .visits_every_row =
                      job->rewrites_files || job->fills_flags || job->fills_surrogates,
                  .targets = ARENA_NEW(&job->mem, edit_target, file_count),
@@ -248,6 +260,7 @@ status apply_edits(write_job *job, keyed_rows *edits, error *err)
     if (edits) {
         const size_t parts = keyed_rows_parts_for(job->rt, keyed_rows_size_bytes(edits));
         CHECK(keyed_rows_split(edits, parts, err));
+        a.may_overlap = parts == 1 && !a.visits_every_row;
         for (size_t part = 0; part < parts; part++)
             CHECK(apply_part(&a, edits, part, err));
     }
@@ -256,5 +269,6 @@ status apply_edits(write_job *job, keyed_rows *edits, error *err)
         if (!job->is_file_done[file])
             a.targets[a.target_count++] = (edit_target){.file = file};
     memset(a.target_starts, 0, (file_count + 1) * sizeof(size_t));
-    return edit_targets(&a, err);
+    CHECK(edit_targets(&a, err));
+    return run_sequel(&a, err);
 }

@@ -1,6 +1,5 @@
 #include "engine/ops/write/insert.h"
 
-#include "engine/exec/table_writer.h"
 #include "engine/ops/write/load.h"
 #include "engine/ops/write/validity.h"
 #include "format/base/memory.h"
@@ -127,7 +126,7 @@ static status insert_unit(void *context, size_t unit, unsigned worker, error *er
 }
 
 status insert_stored(write_job *job, batch_store *store, const stored_insert *inserts, size_t count,
-                     error *err)
+                     table_writer **out, error *err)
 {
     enum {
         UNIT_ROWS = 16 * BATCH_ROWS
@@ -147,8 +146,8 @@ status insert_stored(write_job *job, batch_store *store, const stored_insert *in
         reserve_surrogates(&units.into, unit_count, rows);
     }
     TRY(runtime_parallel_for(job->rt, unit_count, insert_unit, &units, err));
-    TRY(table_writer_finish(units.into.writer, NULL, err));
+    TRY(table_writer_flush(units.into.writer, err));
 done:
-    table_writer_free(units.into.writer);
+    *out = units.into.writer;
     return rc;
 }

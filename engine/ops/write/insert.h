@@ -3,6 +3,7 @@
 #define ENGINE_OPS_WRITE_INSERT_H
 
 #include "engine/exec/spill.h"
+#include "engine/exec/table_writer.h"
 #include "engine/ops/write/job.h"
 
 /* The whole source, as it is read. On an SCD2 table `unit_rows` counts the rows of each unit, so
@@ -13,8 +14,10 @@ typedef struct {
     size_t index, rows; /* of a batch in a store */
 } stored_insert;
 
-/* Rows that plan_gather made, in the order listed. */
+/* Rows that plan_gather made, in the order listed. The caller finishes *out, so that the new files
+ * follow the edited ones in the log, and frees it even after a failure. With no rows it is not set.
+ */
 MUST_CHECK status insert_stored(write_job *job, batch_store *store, const stored_insert *inserts,
-                                size_t count, error *err);
+                                size_t count, table_writer **out, error *err);
 
 #endif

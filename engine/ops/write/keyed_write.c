@@ -29,6 +29,7 @@ typedef struct {
     /* A slot for each list of each chunk, so that new rows keep the source's order. */
     stored_insert *inserts;
     size_t insert_count, insert_capacity;
+    table_writer *inserted;
 } planner;
 
 static status plan_erasure(plan *p, row_ref leader, error *err)
@@ -164,6 +165,13 @@ static status check_asked_deletions(write_job *job, error *err)
     return job->request->share ? OK : keyed_check_asked_deletions(job, err);
 }
 
+static status insert_new_rows(void *context, error *err)
+{
+    planner *all = context;
+    return insert_stored(all->job, all->new_rows, all->inserts, all->insert_count, &all->inserted,
+                         err);
+}
+
 /* Frees *changes as soon as it has been planned. */
 static status write_changes(write_job *job, keyed_rows **changes, error *err)
 {
@@ -178,14 +186,16 @@ static status write_changes(write_job *job, keyed_rows **changes, error *err)
     keyed_rows_free(*changes);
     *changes = NULL;
     TRY(check_asked_deletions(job, err));
-    TRY(apply_edits(job, all.edits, err));
+    TRY(apply_edits(job, all.edits, (edit_sequel){insert_new_rows, &all}, err));
     if (!job->settings.is_scd2) {
         job->counts.updated += job->edits.updated;
         job->counts.unchanged += job->edits.unchanged;
     }
-    TRY(insert_stored(job, all.new_rows, all.inserts, all.insert_count, err));
+    if (all.inserted)
+        TRY(table_writer_finish(all.inserted, NULL, err));
     TRY(sequence_state_write(job, all.notes, all.old_note_count, err));
 done:
+    table_writer_free(all.inserted);
     mem_free(all.inserts);
     batch_store_free(all.new_rows);
     keyed_rows_free(all.notes);
@@ -245,7 +255,7 @@ done:
     keyed_rows_free(rehearsal.keys);
     if (rc != OK || !*is_done)
         return rc;
-    CHECK(apply_edits(job, NULL, err));
+    CHECK(apply_edits(job, NULL, (edit_sequel){0}, err));
     return insert_source(job, rehearsal.unit_rows, err);
 }
 
