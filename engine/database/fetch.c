@@ -170,12 +170,17 @@ static void plan_column(fetcher *f, size_t index, const field *column, size_t ch
                                                                         : TYPE_STRING;
     column_array *array = &f->arrays[index];
     f->fields[index].type = type_of(held);
+    /* Floats come as doubles, since MariaDB's driver misplaces them in an array. */
     array->c_type = is_whole              ? SQL_C_SBIGINT
-                    : held == TYPE_FLOAT  ? SQL_C_FLOAT
-                    : held == TYPE_DOUBLE ? SQL_C_DOUBLE
+                    : kind_is_float(held) ? SQL_C_DOUBLE
                     : held == TYPE_BINARY ? SQL_C_BINARY
                                           : SQL_C_CHAR;
-    array->width = kind_is_bytes(held) ? FIRST_WIDTH : kind_width(held);
+    array->width = kind_is_bytes(held) ? FIRST_WIDTH : sizeof(int64_t);
+    /* MariaDB's driver fills one byte for a bit, whatever type is asked for. */
+    if (kind == TYPE_BOOLEAN) {
+        array->c_type = SQL_C_BIT;
+        array->width = 1;
+    }
     if (!kind_is_bytes(kind) || can_go_back(f->db))
         return;
     if (characters_max && characters_max <= BOUNDED_CHARACTERS_MAX)
@@ -190,6 +195,7 @@ status fetcher_new(database *db, const result_columns *columns, fetcher **out, e
     CHECK_ALLOC(f);
     status rc = OK;
     f->db = db;
+    f->block_rows = 1;
     TRY_ALLOC(f->fields = ARENA_NEW(&f->mem, field, columns->count));
     TRY_ALLOC(f->arrays = ARENA_NEW(&f->mem, column_array, columns->count));
     for (; f->count < columns->count; f->count++) {
@@ -269,11 +275,7 @@ static status append_array(const column_array *array, size_t rows, vector *v, er
             CHECK(vector_append_bytes(v, (view){at, (size_t)array->sizes[row]}, err));
         } else {
             value number = {0};
-            float single;
-            memcpy(array->c_type == SQL_C_FLOAT ? (void *)&single : &number.integer, at,
-                   array->width);
-            if (array->c_type == SQL_C_FLOAT)
-                number.real = single;
+            memcpy(&number.integer, at, array->width);
             CHECK(vector_append_value(v, &number, err));
         }
     }
@@ -323,10 +325,18 @@ static status check_rows(fetcher *f, SQLHSTMT statement, SQLRETURN returned, err
     return odbc_check(f->db, statement, returned, err);
 }
 
+/* For a bit, MariaDB's driver marks a NULL but never takes the mark away. */
+static SQLRETURN scroll(fetcher *f, SQLHSTMT statement, SQLSMALLINT direction, SQLLEN row)
+{
+    for (size_t i = 0; i < f->count; i++)
+        memset(f->arrays[i].sizes, 0, f->block_rows * sizeof(SQLLEN));
+    return odbc.FetchScroll(statement, direction, row);
+}
+
 /* Sets f->fetched, to 0 at the end. `first` counts from 0. */
 static status fetch_block(fetcher *f, SQLHSTMT statement, uint64_t first, error *err)
 {
-    SQLRETURN returned = odbc.FetchScroll(statement, SQL_FETCH_NEXT, 0);
+    SQLRETURN returned = scroll(f, statement, SQL_FETCH_NEXT, 0);
     for (;;) {
         CHECK(check_rows(f, statement, returned, err));
         if (returned == SQL_NO_DATA || f->is_by_value)
@@ -339,7 +349,7 @@ static status fetch_block(fetcher *f, SQLHSTMT statement, uint64_t first, error 
             return FAIL(err, ERR_IO, "%s gave a value longer than its column's declared size",
                         database_name(f->db));
         CHECK(bind_arrays(f, statement, err));
-        returned = odbc.FetchScroll(statement, SQL_FETCH_ABSOLUTE, (SQLLEN)first + 1);
+        returned = scroll(f, statement, SQL_FETCH_ABSOLUTE, (SQLLEN)first + 1);
     }
 }
 

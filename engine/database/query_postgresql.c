@@ -91,7 +91,7 @@ status query_postgresql(query_run *run, error *err)
     CHECK(query_begin(run, err));
     const char *declaration = arena_printf(
         run->mem,
-        "DECLARE tblctl_rows NO SCROLL CURSOR FOR SELECT CAST(q.* AS text) FROM (%s\n) q%s",
+        "DECLARE tblctl_rows NO SCROLL CURSOR FOR SELECT CAST(q.* AS record) FROM (%s\n) q%s",
         run->sql, run->where);
     CHECK_ALLOC(declaration);
     CHECK(database_run(run->db, declaration, &run->parameter, run->parameter != NULL, NULL, err));

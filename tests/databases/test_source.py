@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 import time
 from contextlib import closing
 from datetime import UTC, date, datetime
@@ -116,6 +117,23 @@ def test_every_type_goes_back(tblctl, table, database):
     assert database.rows("SELECT * FROM t ORDER BY id") == before
 
 
+def test_every_type_among_nulls_over_many_blocks(tblctl, table, database):
+    """A driver's arrays are used again for each block, in both directions."""
+    chance = random.Random(3)
+    columns = EVERYWHERE + TYPES[database.kind]
+    choices = [[None, *(v for v in values if v not in (LONG, BYTES))] for *_, values in columns]
+    rows = [(i, *map(chance.choice, choices)) for i in range(2500)]
+    fill_with_every_type(database)
+    database.run("DELETE FROM t")
+    database.insert("t", rows)
+    tblctl("append", table, database.odbc, "--query", "SELECT * FROM t ORDER BY id")
+    assert [tuple(row.values()) for row in stored(table).to_pylist()] == rows
+    before = database.rows("SELECT * FROM t ORDER BY id")
+    database.run("DELETE FROM t")
+    tblctl("sync", table, database.odbc, "--to", "t")
+    assert database.rows("SELECT * FROM t ORDER BY id") == before
+
+
 def test_long_values_among_many_rows(tblctl, table, database):
     text = "LONGTEXT" if database.kind == "mariadb" else "TEXT"
     database.run(f"CREATE TABLE t (id INT, note {text})")
@@ -148,6 +166,12 @@ def test_history_and_balance_of_a_database(tblctl, table, database, tmp_path):
     assert PASSWORD not in said
     for path in filter(lambda path: path.is_file(), tmp_path.rglob("*")):
         assert PASSWORD.encode() not in path.read_bytes(), path
+
+
+def test_a_single_column_keeps_null_and_empty_apart(tblctl, table, database):
+    query = "SELECT 'a' AS q UNION ALL SELECT NULL UNION ALL SELECT ''"
+    tblctl("append", table, database.odbc, "--query", query)
+    assert stored(table)["q"].to_pylist() == ["a", None, ""]
 
 
 def test_an_empty_result_still_has_its_columns(tblctl, table, database):
