@@ -110,21 +110,24 @@ static void *helper_main(void *argument)
     return NULL;
 }
 
-/* A thread that cannot be started only costs speed. Signals are left to the program's own threads.
- */
-static void start_helpers(thread_pool *pool, size_t wanted)
+bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {
-    if (pool->started >= wanted || pool->started + 1 >= pool->threads)
-        return;
     sigset_t all, before;
     sigfillset(&all);
     sigdelset(&all, SIGSEGV);
     sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    while (pool->started < wanted && pool->started + 1 < pool->threads &&
-           pthread_create(&pool->helpers[pool->started], NULL, helper_main, pool) == 0)
-        pool->started++;
+    const bool started = pthread_create(thread, NULL, run, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
+
+/* A thread that cannot be started only costs speed. */
+static void start_helpers(thread_pool *pool, size_t wanted)
+{
+    while (pool->started < wanted && pool->started + 1 < pool->threads &&
+           thread_start(&pool->helpers[pool->started], helper_main, pool))
+        pool->started++;
 }
 
 status thread_pool_run(thread_pool *pool, size_t count, runtime_task task, void *context,

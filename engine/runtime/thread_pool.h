@@ -4,6 +4,8 @@
 
 #include "engine/runtime/runtime.h"
 
+#include <pthread.h>
+
 typedef struct thread_pool thread_pool;
 
 /* `threads` counts the caller's own. */
@@ -12,5 +14,8 @@ MUST_CHECK status thread_pool_new(const runtime *rt, unsigned threads, thread_po
 void thread_pool_free(thread_pool *pool);
 MUST_CHECK status thread_pool_run(thread_pool *pool, size_t count, runtime_task task, void *context,
                                   error *err);
+
+/* Starts a thread that leaves signals to the program's own. False if it cannot. */
+bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 #endif

@@ -94,6 +94,7 @@ static void set_up(fixture *f)
     f->calls.sync = traced_sync;
     f->calls.rename = traced_rename;
     f->calls.link = traced_link;
+    f->calls.syncs_in_background = false;
     REQUIRE_OK(local_store_open(f->rt, path_in(f, "new/t"), &f->calls, &f->st, &err));
 }
 
@@ -192,6 +193,36 @@ TEST(local_store, a_failed_sync_is_final_and_publishes_nothing)
     f.failing_sync = NULL;
     REQUIRE_FAILS(store_put_if_absent(f.st, "log/0", VIEW("commit"), &err), ERR_IO, "cannot sync");
     REQUIRE(count_files(&f, (store_list_options){"log"}) == 0);
+    tear_down(&f);
+}
+
+static pthread_t test_thread;
+static atomic_uint background_syncs;
+
+static int fail_slowly_in_background(file_system *fs, const int *files, size_t count)
+{
+    if (pthread_equal(pthread_self(), test_thread))
+        return traced_sync(fs, files, count);
+    usleep(50000);
+    background_syncs++;
+    return EIO;
+}
+
+TEST(local_store, a_commit_waits_for_an_early_sync_and_learns_of_its_failure)
+{
+    fixture f;
+    set_up(&f);
+    error err;
+    test_thread = pthread_self();
+    f.calls.sync = fail_slowly_in_background;
+    f.calls.syncs_in_background = true;
+    const view large = {ARENA_NEW(&f.mem, char, 8 * MIB), 8 * MIB};
+    byte_output *output = NULL;
+    REQUIRE_OK(store_create(f.st, "data", STORE_STAGED, &output, &err));
+    REQUIRE_OK(output->write(output, large, &err));
+    REQUIRE_OK(store_finish(output, &err));
+    REQUIRE_FAILS(store_put_if_absent(f.st, "log/0", VIEW("commit"), &err), ERR_IO, "cannot sync");
+    REQUIRE(background_syncs == 1 && count_files(&f, (store_list_options){"log"}) == 0);
     tear_down(&f);
 }
 

@@ -3,13 +3,13 @@
  * 2. Only the thread touches libcurl, `active`, and the results of a call that has not ended.
  * 3. No hook runs under the lock, so a hook may start calls.
  * 4. After end_call the thread never touches the call again. */
+#include "engine/runtime/thread_pool.h"
 #include "engine/store/http/transfer.h"
 #include "format/base/memory.h"
 #include "format/column/calendar.h"
 #include "format/column/value_text.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 
 enum {
@@ -243,13 +243,9 @@ static status read_setting(const char *name, unsigned fallback, unsigned *out, e
 /* Signals belong to the program's own threads. That includes SIGPIPE from a closed connection. */
 static status start_thread(http_client *client, error *err)
 {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int failure = pthread_create(&client->thread, NULL, run_transfers, client);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return failure ? FAIL(err, ERR_IO, "cannot start a thread: %s", strerror(failure)) : OK;
+    return thread_start(&client->thread, run_transfers, client)
+               ? OK
+               : FAIL(err, ERR_IO, "cannot start a thread; raise the limit on processes or memory");
 }
 
 static void release_client(http_client *client)

@@ -60,6 +60,8 @@ struct file_system {
     void (*start_read_ahead)(file_system *fs, int file, uint64_t offset, uint64_t size);
     /* Appends as much of a range of `from` as it can, and returns how much that was. */
     uint64_t (*append_from)(file_system *fs, int file, int from, uint64_t offset, uint64_t size);
+    /* Lets the store call `sync` and `close` on a thread of its own. */
+    bool syncs_in_background;
 };
 
 /* The real one. It batches through io_uring unless the kernel refuses or TBL_IO is "pread". */

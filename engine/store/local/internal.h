@@ -7,16 +7,29 @@
 
 #include <limits.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 enum {
     /* Finished files stay open until they are synced, this many at a time. */
     LOCAL_SYNC_BATCH = 128
 };
 
+/* Files being synced ahead of the barrier, while the work goes on. */
+typedef struct {
+    file_system *fs;
+    int files[LOCAL_SYNC_BATCH];
+    size_t file_count; /* 0 when there is no thread to join */
+    pthread_t thread;
+    atomic_bool has_ended;
+    int failure;
+} early_sync;
+
 /* What the next barrier must sync. */
 typedef struct {
     int files[LOCAL_SYNC_BATCH];
     size_t file_count;
+    uint64_t file_bytes;
+    early_sync early;
     arena names;
     view *folders; /* absolute, with repeats; "" is the file system's root */
     size_t folder_count;
@@ -67,8 +80,8 @@ MUST_CHECK status local_put_if_absent(store *st, const char *path, view bytes, e
 view local_parent(view path);
 /* Creates a file, and the folders that lead to it. Returns 0 or an errno value. */
 MUST_CHECK int local_create_file(local_store *local, const char *full_path, int *file);
-/* The next barrier syncs the file and closes it. */
-void local_sync_file_later(local_store *local, int file);
+/* The file is synced and closed by the end of the next barrier. */
+void local_sync_file_later(local_store *local, int file, uint64_t size_bytes);
 /* The next barrier syncs every folder above `full_path`, up to the store's root or, when `to_top`,
  * the file system's. */
 MUST_CHECK status local_sync_parents_later(local_store *local, view full_path, bool to_top,

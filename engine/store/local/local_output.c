@@ -113,7 +113,7 @@ static status hand_to_barrier(local_output *output, error *err)
 {
     CHECK(flush_gathered(output, err));
     start_write_back(output, output->written_bytes);
-    local_sync_file_later(output->local, output->file);
+    local_sync_file_later(output->local, output->file, output->written_bytes);
     output->file = -1;
     return OK;
 }

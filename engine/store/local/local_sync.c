@@ -4,6 +4,7 @@
  *    process made, since it may have died before syncing them;
  * 3. so are the entries of the folders that this store made above its root.
  * A failed sync may have dropped its pages, and a second one would then succeed. So it is final. */
+#include "engine/runtime/thread_pool.h"
 #include "engine/store/local/internal.h"
 #include "format/base/memory.h"
 
@@ -12,7 +13,9 @@
 
 enum {
     /* A vacuum may remove an empty folder between our making it and our using it. */
-    CREATE_ATTEMPTS = 4
+    CREATE_ATTEMPTS = 4,
+    /* A disk's cache takes long enough to flush this much that the barrier should not find it. */
+    EARLY_SYNC_BYTES = 6 << 20,
 };
 
 view local_parent(view path)
@@ -62,6 +65,41 @@ static void close_files(local_store *local)
     unsynced_work *work = &local->unsynced;
     while (work->file_count)
         local->fs->close(local->fs, work->files[--work->file_count]);
+    work->file_bytes = 0;
+}
+
+static void *run_early_sync(void *argument)
+{
+    early_sync *early = argument;
+    early->failure = early->fs->sync(early->fs, early->files, early->file_count);
+    for (size_t i = 0; i < early->file_count; i++)
+        early->fs->close(early->fs, early->files[i]);
+    early->has_ended = true;
+    return NULL;
+}
+
+static void await_early_sync(unsynced_work *work)
+{
+    if (work->early.file_count == 0)
+        return;
+    pthread_join(work->early.thread, NULL);
+    work->early.file_count = 0;
+    if (!work->failure)
+        work->failure = work->early.failure;
+}
+
+/* Hands the waiting files to a thread, if one can be started. */
+static void start_early_sync(local_store *local)
+{
+    unsynced_work *work = &local->unsynced;
+    early_sync *early = &work->early;
+    await_early_sync(work);
+    *early = (early_sync){.fs = local->fs, .file_count = work->file_count};
+    memcpy(early->files, work->files, sizeof early->files);
+    if (thread_start(&early->thread, run_early_sync, early))
+        work->file_count = work->file_bytes = 0;
+    else
+        early->file_count = 0;
 }
 
 static void sync_files(local_store *local)
@@ -76,13 +114,18 @@ static void add_file(local_store *local, int file)
 {
     unsynced_work *work = &local->unsynced;
     work->files[work->file_count++] = file;
+    const bool is_idle = work->early.file_count == 0 || work->early.has_ended;
+    if (local->fs->syncs_in_background &&
+        (work->file_count == LOCAL_SYNC_BATCH || (is_idle && work->file_bytes >= EARLY_SYNC_BYTES)))
+        start_early_sync(local);
     if (work->file_count == LOCAL_SYNC_BATCH)
         sync_files(local);
 }
 
-void local_sync_file_later(local_store *local, int file)
+void local_sync_file_later(local_store *local, int file, uint64_t size_bytes)
 {
     pthread_mutex_lock(&local->lock);
+    local->unsynced.file_bytes += size_bytes;
     add_file(local, file);
     pthread_mutex_unlock(&local->lock);
 }
@@ -147,6 +190,7 @@ status local_sync(store *st, error *err)
     pthread_mutex_lock(&local->lock);
     const int open_failure = add_folders(local);
     sync_files(local);
+    await_early_sync(&local->unsynced);
     const int failure = local->unsynced.failure ? local->unsynced.failure : open_failure;
     pthread_mutex_unlock(&local->lock);
     return failure ? local_fail(local, "sync the new files in", "", failure, err) : OK;
@@ -173,6 +217,7 @@ int local_sync_name(local_store *local, const char *full_path)
 
 void local_forget_unsynced(local_store *local)
 {
+    await_early_sync(&local->unsynced);
     close_files(local);
     arena_release(&local->unsynced.names);
     mem_free(local->unsynced.folders);

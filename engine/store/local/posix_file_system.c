@@ -284,6 +284,7 @@ status posix_file_system_new(file_system **out, error *err)
         .start_write_back = posix_start_write_back,
         .start_read_ahead = posix_start_read_ahead,
         .append_from = posix_append_from,
+        .syncs_in_background = true,
     };
     ring_pool_init(&fs->rings, !plain);
     *out = &fs->calls;
