@@ -1,23 +1,18 @@
 """Tables of other shapes, so that tuning for the reference workload stays general."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
 from bench import peers
-from bench.contenders import (
-    DELTA_ORDERS,
-    OUR_ORDERS,
-    delta_load,
-    delta_upsert,
-    digest,
-    our_load,
-    our_upsert,
-)
+from bench.contenders import delta_load, delta_upsert, digest, our_load, our_upsert
 from bench.harness import Bench, Contender, Job, Measurement, Start
 
 SMALL_MERGES = 1000
+# delta-rs rewrites a whole file for each, which on the full table would take most of an hour.
+SMALL_MERGES_SHRINK = 20
 
 
 def shaped(shape: str, title: str, key: Sequence[str], partition: str | None = None) -> list[Job]:
@@ -35,16 +30,29 @@ def shaped(shape: str, title: str, key: Sequence[str], partition: str | None = N
     ]
 
 
+def small_data(bench: Bench, name: str) -> Path:
+    return bench.data(name, bench.rows // SMALL_MERGES_SHRINK)
+
+
 def small_sources(bench: Bench) -> list[Path]:
     """The recent upsert, cut into pieces."""
-    whole = bench.data("recent.parquet")
-    rows = pq.read_table(whole)
-    size = -(-rows.num_rows // SMALL_MERGES)
+    rows = pq.read_table(small_data(bench, "recent.parquet"))
+    cuts = sorted({rows.num_rows * piece // SMALL_MERGES for piece in range(SMALL_MERGES + 1)})
     paths = []
-    for first in range(0, rows.num_rows, size):
+    for first, end in pairwise(cuts):
         paths.append(bench.scratch / f"small-{first}.parquet")
-        pq.write_table(rows.slice(first, size), paths[-1])
+        pq.write_table(rows.slice(first, end - first), paths[-1])
     return paths
+
+
+OUR_SMALL = Start(
+    "our-small",
+    lambda b, table: b.tblctl("append", table, small_data(b, "base.parquet"), "--key", "OrderID"),
+)
+DELTA_SMALL = Start(
+    "delta-small",
+    lambda b, table: b.call(peers.delta_load, table, small_data(b, "base.parquet"), None),
+)
 
 
 def our_small_merges(bench: Bench, table: Path) -> Measurement:
@@ -69,10 +77,10 @@ JOBS = [
     ),
     Job(
         "small-merges",
-        "1,000 small merges in a row",
+        "1,000 small merges in a row, into a twentieth of the rows",
         [
-            Contender("tblctl", our_small_merges, digest, OUR_ORDERS),
-            Contender("delta-rs", delta_small_merges, digest, DELTA_ORDERS, 1),
+            Contender("tblctl", our_small_merges, digest, OUR_SMALL),
+            Contender("delta-rs", delta_small_merges, digest, DELTA_SMALL, 1),
         ],
         "small-merges",
         max_runs=1,
