@@ -102,7 +102,7 @@ static status add_folders(column_set *set, source_file *file, error *err)
 static status check_complete(column_set *set, source_file *file, error *err)
 {
     CHECK(add_folders(set, file, err));
-    if (file->kind == &JSON_FILE || file->field_count == 0 ||
+    if ((file->kind == &JSON_FILE && !set->source->needs_same_keys) || file->field_count == 0 ||
         set->source->settings.wanted.may_widen)
         return OK;
     for (size_t i = 0; i < set->count; i++)

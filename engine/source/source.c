@@ -237,6 +237,7 @@ status source_open(runtime *rt, const source_spec *spec, const source_hints *hin
     source->rows = (row_source){.read_unit = read_unit, .destroy = destroy};
     source->rt = rt;
     source->ready = spec->ready;
+    source->needs_same_keys = spec->needs_same_keys;
     const status rc = open_files(source, spec, hints, err);
     if (rc == OK)
         *out = &source->rows;

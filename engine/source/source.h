@@ -23,6 +23,9 @@ typedef struct {
     const char *root;
     /* The options are for other sources too, so some may not apply. */
     bool shares_options;
+    /* A JSON file that lacks another's key is refused, as other formats are, and not given NULLs.
+     */
+    bool needs_same_keys;
 } source_spec;
 
 /* What the caller knows of the rows' destination. A zeroed struct says nothing. */

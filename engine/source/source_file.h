@@ -81,6 +81,7 @@ struct opened_source {
     source_settings settings;
     spool *spool;
     row_source *ready;
+    bool needs_same_keys;
     store **stores;
     size_t store_count, store_capacity;
     source_file *files;

@@ -42,6 +42,15 @@ def landing(loads, tmp_path):
     return Landing(loads, tmp_path / "landing")
 
 
+def test_a_json_file_that_lacks_a_key_blanks_nothing_when_it_shares_a_batch(landing):
+    landing.put("a.jsonl", '{"id": 1, "city": "Oslo"}|')
+    landing.ingest("--key", "id")
+    landing.put("b.jsonl", '{"id": 1}|')
+    landing.put("c.jsonl", '{"id": 2, "city": "Lima"}|')
+    assert landing.ingest(code=3) == (1, 1, 0)
+    assert landing.loads.rows() == [(1, "Oslo"), (2, "Lima")]
+
+
 def test_each_file_is_loaded_once_whatever_its_time(landing):
     first = landing.put("b.csv", "n|1|2|")
     assert landing.ingest() == (1, 0, 0)

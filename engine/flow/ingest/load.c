@@ -75,7 +75,8 @@ static status write_rows(file_batch *b, transaction *txn, table_habits habits, f
     const source_spec spec = {.locations = locations,
                               .count = b->taken_count,
                               .options = request->source,
-                              .root = request->folder};
+                              .root = request->folder,
+                              .needs_same_keys = habits.merges};
     const write_request write = {.verb = habits.merges ? WRITE_MERGE : WRITE_APPEND,
                                  .options = request->write,
                                  .source = &spec,
