@@ -51,3 +51,26 @@ def test_a_table_with_features_keeps_its_vectors_feed_and_watermark(stored):
     assert (change["id"], change["_change_type"]) == (299, "delete")
     loaded = table.write("append", "id,part|298,new|300,new", "--incremental", "id")
     assert counts(loaded) == {"inserted": 1}
+
+
+def test_masks_and_event_ids_still_hold(stored, write_file):
+    """Event "first" inserted Ann's row, with email encrypted and phone under hmac."""
+    table, key = stored("events"), {"TBL_MASK_KEY": "the key of the stored fixture"}
+    ann = {"id": 1, "email": "ann@example.com"}
+    assert table.tblctl.scan(table.table, "--unmask", "--columns", "id,email", env=key) == [ann]
+    rows = write_file("rows.csv", "id,email,phone\n1,ann@example.com,555-0100\n")
+    assert table.tblctl.json("merge", table.table, rows, env=key)["unchanged"] == 1
+    event = '{"eventId": "first", "eventType": "insert", "source": "rows.csv"}'
+    assert table.tblctl.json("apply", table.table, event, env=key)["events_skipped"] == 1
+
+
+def test_a_job_goes_on_from_where_it_was(tblctl, tmp_path):
+    """It has run once, over the amounts 10 and 20 of region north."""
+    folder = shutil.copytree(FIXTURES / "job", tmp_path / "job")
+    tblctl("merge", folder / "orders", "-", stdin="id,region,amount\n3,south,5\n")
+    outcome = tblctl.json("run", folder / "job.json")
+    assert outcome["incremental"] and counts(outcome) == {"inserted": 1}
+    assert [row["total"] for row in tblctl.scan(folder / "totals", "--order-by", "total")] == [
+        5,
+        30,
+    ]
