@@ -25,6 +25,7 @@ setup-python: setup
 setup-test: setup-python
 	@tools/setup debian $(sort $(TEST_PACKAGES))
 
-setup-test-all: setup-test
+# Follows setup-test. With that as a prerequisite, make would start it only after the compiling.
+setup-test-all:
 	@tools/setup debian $(sort $(TEST_ALL_PACKAGES))
 	@tools/setup python $(VENV) $(sort $(TEST_ALL_PYTHON_PACKAGES))
