@@ -16,6 +16,8 @@ enum {
     CREATE_ATTEMPTS = 4,
     /* A disk's cache takes long enough to flush this much that the barrier should not find it. */
     EARLY_SYNC_BYTES = 6 << 20,
+    /* So that those waiting and those under way hold no more descriptors than one batch. */
+    EARLY_SYNC_FILES = LOCAL_SYNC_BATCH / 2,
 };
 
 view local_parent(view path)
@@ -116,7 +118,7 @@ static void add_file(local_store *local, int file)
     work->files[work->file_count++] = file;
     const bool is_idle = work->early.file_count == 0 || work->early.has_ended;
     if (local->fs->syncs_in_background &&
-        (work->file_count == LOCAL_SYNC_BATCH || (is_idle && work->file_bytes >= EARLY_SYNC_BYTES)))
+        (work->file_count >= EARLY_SYNC_FILES || (is_idle && work->file_bytes >= EARLY_SYNC_BYTES)))
         start_early_sync(local);
     if (work->file_count == LOCAL_SYNC_BATCH)
         sync_files(local);
