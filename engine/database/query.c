@@ -6,9 +6,6 @@
 #include "format/column/value_text.h"
 
 enum {
-    FIRST_PAGE_ROWS = 16,
-    PAGE_ROWS = 2 * BATCH_ROWS,
-    PAGE_BYTES = 4 << 20,
     /* Of a number that has neither declared digits nor values. */
     DEFAULT_SCALE = 6,
 };
@@ -132,18 +129,6 @@ status query_deliver(void *context, batch *raw, error *err)
     run->size_bytes += batch_size_bytes(raw);
     runtime_progress(run->db->rt, "fetching", run->rows, 0);
     return run->request->on_rows(run->request->context, raw, err);
-}
-
-status query_read_pages(query_run *run, page_reader read_page, fetcher *f, error *err)
-{
-    for (uint64_t wanted = FIRST_PAGE_ROWS;;) {
-        const uint64_t rows_before = run->rows, bytes_before = run->size_bytes;
-        CHECK(read_page(run, f, wanted, err));
-        if (run->rows - rows_before < wanted)
-            return OK;
-        const uint64_t fitting = PAGE_BYTES * wanted / (run->size_bytes - bytes_before + 1);
-        wanted = MAX(MIN(MIN(fitting, 4 * wanted), PAGE_ROWS), 1);
-    }
 }
 
 status query_new_raw_batch(const query_run *run, size_t capacity, batch *out, error *err)

@@ -77,11 +77,10 @@ done:
     return rc;
 }
 
-static status read_page(query_run *run, fetcher *f, uint64_t rows, error *err)
+static void print_request(uint64_t first, uint64_t rows, char *sql)
 {
-    char sql[64];
-    (void)snprintf(sql, sizeof sql, "FETCH %" PRIu64 " FROM tblctl_rows", rows);
-    return fetcher_run(f, sql, NULL, 0, split_records, run, err);
+    (void)first;
+    (void)snprintf(sql, PAGE_SQL_BYTES, "FETCH %" PRIu64 " FROM tblctl_rows", rows);
 }
 
 status query_postgresql(query_run *run, error *err)
@@ -98,7 +97,7 @@ status query_postgresql(query_run *run, error *err)
     field record = {.type = type_of(TYPE_STRING)};
     fetcher *f;
     CHECK(fetcher_new(run->db, &(result_columns){&record, NULL, 1}, &f, err));
-    const status rc = query_read_pages(run, read_page, f, err);
+    const status rc = query_read_pages(run, &(paged_result){f, print_request, split_records}, err);
     fetcher_free(f);
     return rc;
 }

@@ -25,9 +25,20 @@ MUST_CHECK status query_standard(query_run *run, error *err);
 MUST_CHECK status query_begin(query_run *run, error *err);
 /* A fetch_sink, whose context is the run. */
 MUST_CHECK status query_deliver(void *context, batch *raw, error *err);
+
+enum {
+    PAGE_SQL_BYTES = 192
+};
+typedef struct {
+    fetcher *from;
+    /* The statement that gives the `rows` rows after the `first`, in PAGE_SQL_BYTES. */
+    void (*print_request)(uint64_t first, uint64_t rows, char *sql);
+    /* Its context is the run. It must not use the connection. */
+    fetch_sink deliver;
+} paged_result;
 /* Asks for the next rows until fewer come, in numbers that keep each page to a few megabytes. */
-typedef status (*page_reader)(query_run *run, fetcher *f, uint64_t rows, error *err);
-MUST_CHECK status query_read_pages(query_run *run, page_reader read_page, fetcher *f, error *err);
+MUST_CHECK status query_read_pages(query_run *run, const paged_result *result, error *err);
+
 /* A builder with a BINARY vector for each column, which is how text is held until it is checked. */
 MUST_CHECK status query_new_raw_batch(const query_run *run, size_t capacity, batch *out,
                                       error *err);

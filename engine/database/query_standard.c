@@ -22,19 +22,17 @@ done:
     return rc;
 }
 
-static status read_page(query_run *run, fetcher *f, uint64_t rows, error *err)
+static void print_request(uint64_t first, uint64_t rows, char *sql)
 {
-    char sql[192];
-    (void)snprintf(sql, sizeof sql,
+    (void)snprintf(sql, PAGE_SQL_BYTES,
                    "SELECT * FROM tblctl_rows FORCE INDEX (PRIMARY) WHERE tblctl_row > %" PRIu64
                    " ORDER BY tblctl_row LIMIT %" PRIu64,
-                   run->rows, rows);
-    return fetcher_run(f, sql, NULL, 0, query_deliver, run, err);
+                   first, rows);
 }
 
 static status read_copy(query_run *run, fetcher *f, uint64_t copied, error *err)
 {
-    CHECK(query_read_pages(run, read_page, f, err));
+    CHECK(query_read_pages(run, &(paged_result){f, print_request, query_deliver}, err));
     /* Pages rely on the rows' numbers having no gaps. */
     if (run->rows != copied)
         return FAIL(err, ERR_IO, "%s gave %" PRIu64 " of the query's %" PRIu64 " rows",
