@@ -8,10 +8,11 @@ from contextlib import closing
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import pyarrow as pa
 import pytest
-from deltalake import DeltaTable
 
 from support.databases import PASSWORD
+from support.peers import delta_arrow
 
 AWKWARD = 'O\'Neil "said" \\ (a,b) {c} ?; -- Zoë 日本 🙂\r\n\t'
 LONG = "é🙂x" * 50_000
@@ -81,7 +82,9 @@ TYPES = {
 
 
 def stored(table):
-    return DeltaTable(table).to_pyarrow_table()
+    rows = delta_arrow(table)
+    plain = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
+    return rows.cast(pa.schema(one.with_type(plain.get(one.type, one.type)) for one in rows.schema))
 
 
 def fill_with_every_type(database):

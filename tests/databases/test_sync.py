@@ -11,10 +11,11 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
-from deltalake import DeltaTable, write_deltalake
+from deltalake import write_deltalake
 
 from servers.proxy import Proxy, Reply
 from support.databases import PASSWORD
+from support.peers import delta_arrow
 
 AWKWARD = 'O\'Neil "said" \\ (a,b) {c} ?; -- Zoë 日本 🙂\r\n'
 
@@ -43,7 +44,7 @@ class Pipeline:
         return sorted(self.database.rows("SELECT id, a, b FROM t"))
 
     def source(self):
-        rows = DeltaTable(self.table).to_pyarrow_table(columns=["id", "a", "b"]).to_pylist()
+        rows = delta_arrow(self.table).select(["id", "a", "b"]).to_pylist()
         return sorted(tuple(row.values()) for row in rows)
 
     @contextmanager
