@@ -15,7 +15,8 @@ SANITIZER_EXIT = 99
 def environment(extra=None):
     """The environment for a run. A value of None in `extra` removes the variable."""
     merged = {
-        "ASAN_OPTIONS": f"exitcode={SANITIZER_EXIT}",
+        # GCC 12's LeakSanitizer can crash on the thread-local storage of libraries loaded later.
+        "ASAN_OPTIONS": f"exitcode={SANITIZER_EXIT}:intercept_tls_get_addr=0",
         "UBSAN_OPTIONS": f"exitcode={SANITIZER_EXIT}:print_stacktrace=1",
         **os.environ,
         "TBL_WAREHOUSE": None,

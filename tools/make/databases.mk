@@ -11,7 +11,5 @@ setup-databases: setup-python
 	@tools/setup debian $(DATABASE_PACKAGES)
 	@tools/setup python $(VENV) $(DATABASE_PYTHON_PACKAGES)
 
-# GCC 12's LeakSanitizer can crash on the thread-local storage of drivers that are loaded later.
 test-databases: build/asan/tblctl
-	TBLCTL=build/asan/tblctl ASAN_OPTIONS=exitcode=99:intercept_tls_get_addr=0 \
-		$(PYTEST) tests/databases
+	TBLCTL=build/asan/tblctl $(PYTEST) tests/databases

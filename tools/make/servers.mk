@@ -1,5 +1,6 @@
 # Tests against real object stores, which tests/servers starts on loopback and stops.
 TEST_ALL_STEPS += test-object-stores test-cli-s3 test-cli-azure
+TEST_ALL_PROGRAMS += setup-servers
 # The benchmark needs boto3 too.
 PYTHON_PACKAGES += boto3
 TEST_ALL_PYTHON_PACKAGES += azure-storage-blob azure-storage-queue flask flask-cors moto[s3,sns,sqs]

@@ -9,7 +9,9 @@ SPARK_PACKAGES := default-jre-headless maven
 SPARK_PYTHON_PACKAGES := pyspark==$(SPARK_VERSION).0 delta-spark==$(DELTA_VERSION)
 TEST_ALL_PACKAGES += $(SPARK_PACKAGES)
 TEST_ALL_PYTHON_PACKAGES += $(SPARK_PYTHON_PACKAGES)
-TEST_ALL_STEPS += test-spark test-spark-cluster
+TEST_ALL_PROGRAMS += $(DELTA_JARS)
+# The longest steps start first.
+TEST_ALL_STEPS := test-spark test-spark-cluster $(TEST_ALL_STEPS)
 
 build/spark-jars/%-$(DELTA_VERSION).jar:
 	mvn -q -B dependency:copy -Dartifact=io.delta:$*:$(DELTA_VERSION) -DoutputDirectory=$(@D)
@@ -25,5 +27,6 @@ test-spark: build/tblctl $(DELTA_JARS)
 	TBLCTL=build/tblctl $(PYTEST) tests/spark
 
 # tblctl.spark, with two executor processes.
-test-spark-cluster: setup-servers libraries
+test-spark-cluster: libraries
+	@tools/setup-servers minio
 	$(PYTEST) tests/spark/cluster

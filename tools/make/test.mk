@@ -20,7 +20,7 @@ test: setup-test
 test-all: setup-test
 	+@$(PARALLEL_MAKE) -s setup-test-all $(TEST_PROGRAMS)
 	+@$(PARALLEL_MAKE) -s $(TEST_ALL_PROGRAMS)
-	+@$(RUN_STEPS) $(TEST_STEPS) $(TEST_ALL_STEPS)
+	+@$(RUN_STEPS) $(TEST_ALL_STEPS) $(TEST_STEPS)
 
 test-unit: build/asan/unit
 	build/asan/unit
