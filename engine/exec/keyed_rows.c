@@ -116,6 +116,32 @@ size_t keyed_rows_parts_for(const runtime *rt, uint64_t size_bytes)
     return partition_count_for(size_bytes, MAX(MIN(share_of_budget(rt), GIB), 1));
 }
 
+static status hash_stored(const keyed_rows *collection, size_t index, batch *rows,
+                          uint64_t **hashes, error *err)
+{
+    CHECK(batch_store_get(collection->store, index, NULL, rows, err));
+    CHECK_ALLOC(*hashes = mem_alloc(rows->rows, sizeof **hashes));
+    hash_keys(rows, collection->key, *hashes);
+    return OK;
+}
+
+status keyed_rows_mark_hashes(keyed_rows *collection, uint8_t *bits, size_t bit_count, error *err)
+{
+    status rc = OK;
+    for (size_t i = 0; rc == OK && i < collection->batch_count; i++) {
+        batch rows = {0};
+        uint64_t *hashes = NULL;
+        rc = runtime_check_cancel(collection->rt, err);
+        if (rc == OK)
+            rc = hash_stored(collection, collection->batches[i].index, &rows, &hashes, err);
+        for (size_t row = 0; rc == OK && row < rows.rows; row++)
+            bit_set(bits, hashes[row] & (bit_count - 1));
+        mem_free(hashes);
+        batch_release(&rows);
+    }
+    return rc;
+}
+
 static status deal_batch(void *context, size_t nth, unsigned worker, error *err)
 {
     keyed_rows *collection = context;
@@ -123,10 +149,8 @@ static status deal_batch(void *context, size_t nth, unsigned worker, error *err)
     batch rows = {0};
     uint64_t *hashes = NULL;
     status rc = OK;
-    TRY(batch_store_get(collection->store, index, NULL, &rows, err));
+    TRY(hash_stored(collection, index, &rows, &hashes, err));
     batch_store_drop(collection->store, index);
-    TRY_ALLOC(hashes = mem_alloc(rows.rows, sizeof *hashes));
-    hash_keys(&rows, collection->key, hashes);
     TRY(partitioner_add(collection->parts, worker, &rows, hashes, err));
 done:
     mem_free(hashes);

@@ -22,6 +22,11 @@ uint64_t keyed_rows_size_bytes(keyed_rows *collection);
 /* Into how many parts to split rows of this size. */
 size_t keyed_rows_parts_for(const runtime *rt, uint64_t size_bytes);
 
+/* For each row, sets the bit that is its key's hash_keys modulo `bit_count`, a power of two. Call
+ * it after the last add, and before any split or take. */
+MUST_CHECK status keyed_rows_mark_hashes(keyed_rows *collection, uint8_t *bits, size_t bit_count,
+                                         error *err);
+
 /* Call at most once, after the last add. One part needs no call. */
 MUST_CHECK status keyed_rows_split(keyed_rows *collection, size_t part_count, error *err);
 /* Moves a part out, as a batch with no columns if it is empty. Its size is charged to the budget

@@ -299,6 +299,9 @@ def test_spilling_changes_no_result(tblctl, table, tmp_path, options):
         source("first.parquet", [*range(40_000), 7], 1),
         source("second.parquet", range(5_000, 45_000), 2),
     ]
+    if "--snapshot" not in options:
+        # Too large for the small budget, yet a small part of the table.
+        sources.append(source("third.parquet", range(0, 50_000, 5), 3))
     outcomes = []
     for memory in ("2G", "2M"):
         results = [

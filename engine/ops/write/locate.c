@@ -4,10 +4,12 @@
 #include "engine/ops/write/sequence_state.h"
 #include "engine/ops/write/table_rows.h"
 #include "format/base/memory.h"
+#include "format/column/hash.h"
 
 enum {
     /* More keys than this touch nearly every page, so sorting them to skip pages does not pay. */
-    FILTERED_KEYS_MAX = 200000
+    FILTERED_KEYS_MAX = 200000,
+    SIEVE_BITS_PER_KEY = 16,
 };
 
 typedef struct {
@@ -15,6 +17,10 @@ typedef struct {
     const locate_options *options;
     keyed_rows *collected[SIDE_COUNT];
     key_match match;
+    /* Stands in for the index of a source that does not fit in memory: a bit for each key's hash.
+     */
+    uint8_t *sieve;
+    size_t sieve_bits;
 } search;
 
 int match_compare(const key_match *match, column_list columns, row_ref a, row_ref b)
@@ -79,6 +85,41 @@ static status select_matching(void *context, const batch *rows, uint32_t *select
     return OK;
 }
 
+/* The same from the sieve, which lets some others through. */
+static status select_likely(void *context, const batch *rows, uint32_t *selected, size_t *count,
+                            error *err)
+{
+    const search *s = context;
+    uint64_t *hashes = mem_alloc(rows->rows, sizeof *hashes);
+    CHECK_ALLOC(hashes);
+    hash_keys(rows, s->job->settings.key, hashes);
+    size_t kept = 0;
+    for (uint32_t row = 0; row < rows->rows; row++) {
+        selected[kept] = row;
+        kept += bit_get(s->sieve, hashes[row] & (s->sieve_bits - 1));
+    }
+    mem_free(hashes);
+    *count = kept;
+    return OK;
+}
+
+/* It makes none when the table is small, or the budget allows too few bits to keep rows out. */
+static status make_sieve(search *s, error *err)
+{
+    runtime *rt = s->job->rt;
+    const uint64_t keys = keyed_rows_count(s->collected[SIDE_SOURCE]);
+    uint64_t table_rows = 0;
+    size_t bits = 8;
+    CHECK(table_rows_count(s->job, NULL, true, &table_rows, err));
+    while (bits < keys * SIEVE_BITS_PER_KEY && bits / 4 <= runtime_budget_bytes(rt) / 16)
+        bits *= 2;
+    if (table_rows < 2 * keys || bits < 2 * keys || !runtime_try_reserve(rt, bits / 8))
+        return OK;
+    s->sieve_bits = bits;
+    CHECK_ALLOC(s->sieve = mem_zalloc(bits / 8, 1));
+    return keyed_rows_mark_hashes(s->collected[SIDE_SOURCE], s->sieve, bits, err);
+}
+
 static status collect_table_rows(void *context, batch *rows, size_t unit, error *err)
 {
     const search *s = context;
@@ -134,6 +175,10 @@ static status collect_table(search *s, error *err)
     if (s->match.index)
         pass.scan.row_filter =
             (row_filter){.columns = key, .select = select_matching, .context = s};
+    else
+        TRY(make_sieve(s, err));
+    if (s->sieve)
+        pass.scan.row_filter = (row_filter){.columns = key, .select = select_likely, .context = s};
     for (size_t i = 0; s->match.index && source->rows <= FILTERED_KEYS_MAX && i < key.count; i++) {
         const vector *values = source->columns[key.indexes[i]];
         if (kind_is_nested(values->kind) || vector_null_count(values))
@@ -143,6 +188,8 @@ static status collect_table(search *s, error *err)
     }
     TRY(table_rows_read(job, &pass, err));
 done:
+    runtime_unreserve(job->rt, s->sieve_bits / 8);
+    mem_free(s->sieve);
     batch_release(&sorted);
     return rc;
 }
