@@ -14,7 +14,9 @@
 enum {
     /* Small indexes are kept sparse, since most searches in them find nothing. */
     SPARSE_SLOTS_MAX = 1 << 18,
-    PREFETCH_DISTANCE = 16,
+    PREFETCH_DISTANCE = 24,
+    /* More keys than this do not stay in the CPU's cache. */
+    CACHED_KEYS_MAX = 1 << 15,
     /* A bitmap has from this many bits for each key, so that it is sparse, to this many. */
     BITS_PER_KEY_MIN = 8,
     BITS_PER_KEY_MAX = 1024,
@@ -140,10 +142,28 @@ static inline size_t seek(const key_index *index, size_t slot, uint64_t start, c
     return slot;
 }
 
-static inline void prefetch(const key_index *index, const uint64_t *starts, size_t i, size_t count)
+__attribute__((always_inline)) static inline void
+prefetch(const key_index *index, const uint64_t *starts, size_t i, size_t count)
 {
     if (i + PREFETCH_DISTANCE < count)
         __builtin_prefetch(&index->slots[first_slot(index, starts[i + PREFETCH_DISTANCE])]);
+}
+
+/* The slot was prefetched a while ago, so now the key that it names can be. It is always inlined
+ * because GCC drops a call that only prefetches. */
+__attribute__((always_inline)) static inline void prefetch_key(const key_index *index,
+                                                               uint64_t start)
+{
+    const uint32_t entry =
+        atomic_load_explicit(&index->slots[first_slot(index, start)], memory_order_relaxed);
+    const size_t row = entry ? row_of(index, entry) : 0;
+    for (size_t i = 0; i < index->keys.column_count; i++) {
+        const vector *key = index->keys.columns[i];
+        if (key->offsets)
+            __builtin_prefetch(key->offsets + row);
+        else if (key->values)
+            __builtin_prefetch((const char *)key->values + row * kind_width(key->kind));
+    }
 }
 
 /* False when the key is already there. */
@@ -243,9 +263,12 @@ static status find_all(const key_index *index, const batch *probe, uint32_t *fou
     uint64_t *starts = mem_alloc(probe->rows, sizeof *starts);
     CHECK_ALLOC(starts);
     compute_starts(index, probe, starts);
+    const bool has_far_keys = !index->is_direct && index->keys.rows > CACHED_KEYS_MAX;
     for (size_t row = 0; row < probe->rows; row++) {
         uint32_t entry = 0;
         prefetch(index, starts, row, probe->rows);
+        if (has_far_keys && row + PREFETCH_DISTANCE / 2 < probe->rows)
+            prefetch_key(index, starts[row + PREFETCH_DISTANCE / 2]);
         if (!index->is_direct || starts[row] < index->slot_count)
             seek(index, first_slot(index, starts[row]), starts[row], probe, row, &entry);
         found[row] = entry ? row_of(index, entry) : NO_ROW;

@@ -105,11 +105,29 @@ static inline bool padded_bytes_differ(view a, view b)
            << 8 * (last + sizeof(uint64_t) - a.size);
 }
 
+enum {
+    PREFETCH_ROWS = 32,
+    /* Rows picked from a longer vector than this are seldom in the CPU's cache. */
+    CACHED_ROWS_MAX = 1 << 15,
+};
+
 typedef struct {
     const vector *a, *b;
     const uint32_t *a_rows, *b_rows;
     size_t count;
 } row_pairs;
+
+/* A string's bytes can be fetched only once its offset has come. */
+__attribute__((always_inline)) static inline void prefetch_ahead(const vector *v, size_t width,
+                                                                 const uint32_t *rows)
+{
+    if (width) {
+        __builtin_prefetch((const char *)v->values + rows[PREFETCH_ROWS] * width);
+    } else {
+        __builtin_prefetch(v->offsets + rows[PREFETCH_ROWS]);
+        __builtin_prefetch((const char *)v->values + v->offsets[rows[PREFETCH_ROWS / 2]]);
+    }
+}
 
 /* `width` is a constant at each call: that of values that are equal when their bytes are, or 0 for
  * strings. The slot of a NULL holds zero, so it compares like any other. */
@@ -119,7 +137,10 @@ mark_different(row_pairs pairs, size_t width, bool may_be_null, uint8_t *restric
     const vector *a = pairs.a, *b = pairs.b;
     const char *a_values = a->values, *b_values = b->values;
     size_t different = 0;
+    const bool is_far = pairs.b_rows && b->length > CACHED_ROWS_MAX && !b->dictionary;
     for (size_t i = 0; i < pairs.count; i++) {
+        if (is_far && i + PREFETCH_ROWS < pairs.count)
+            prefetch_ahead(b, width, pairs.b_rows + i);
         const size_t a_row = pairs.a_rows ? pairs.a_rows[i] : i;
         const size_t b_row = pairs.b_rows ? pairs.b_rows[i] : i;
         bool differ = width ? memcmp(a_values + a_row * width, b_values + b_row * width, width) != 0

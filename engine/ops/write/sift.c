@@ -85,8 +85,10 @@ static status compare_rows(sifter *s, const batch *summary, uint32_t *changed,
         CHECK(key_index_find_columns(s->index, summary, job->settings.key, changed, err));
     for (size_t row = 0; row < summary->rows; row++) {
         const uint32_t found = s->index ? changed[row] : NO_ROW;
-        if (s->index && row + 16 < summary->rows && changed[row + 16] != NO_ROW)
+        if (s->index && row + 16 < summary->rows && changed[row + 16] != NO_ROW) {
             __builtin_prefetch(&known_hashes[changed[row + 16]]);
+            __builtin_prefetch((const void *)&s->seen[changed[row + 16]], 1);
+        }
         const bool is_same = found != NO_ROW && ops[row] == OP_UPSERT && may_drop &&
                              known_hashes[found] == hashes[row] &&
                              key_index_next(s->index, found) == NO_ROW;
