@@ -20,11 +20,29 @@ static inline bool row_is_null(const vector *v, uint32_t row)
     return row == NO_ROW || vector_is_null(v, row);
 }
 
+/* In steps of a fixed size, which the compiler turns into vector code. */
+static bool includes_no_row_mark(const uint32_t *rows, size_t count)
+{
+    enum {
+        STEP = 16
+    };
+    uint32_t found = 0;
+    size_t i = 0;
+    for (; i + STEP <= count; i += STEP)
+        for (size_t lane = 0; lane < STEP; lane++)
+            found |= rows[i + lane] == NO_ROW;
+    for (; i < count; i++)
+        found |= rows[i] == NO_ROW;
+    return found;
+}
+
 /* Marks the NULLs among rows that are about to be appended, for which `v` already has room. */
 static status copy_validity_of_rows(vector *v, const vector *from, const uint32_t *rows,
                                     size_t count, error *err)
 {
     size_t i = 0;
+    if (!from->validity && !includes_no_row_mark(rows, count))
+        return OK;
     while (i < count && !row_is_null(from, rows[i]))
         i++;
     if (i == count)
