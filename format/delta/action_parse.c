@@ -42,6 +42,12 @@ static const char *read_text(action_parser *p)
     return json_copy_string(&p->json, &p->set->mem, NULL);
 }
 
+static view read_json(action_parser *p)
+{
+    const view text = json_skip(&p->json);
+    return (view){keep_text(p, text), text.size};
+}
+
 static view read_view(action_parser *p)
 {
     /* Some writers leave the quotes off numbers and booleans. */
@@ -258,7 +264,7 @@ static status read_action(action_parser *p, action_choice choice, error *err)
     else if (KEY_IS(p, "metaData"))
         read_metadata(p);
     else if (KEY_IS(p, "commitInfo"))
-        set->commit_info = read_view(p);
+        set->commit_info = read_json(p);
     else if (KEY_IS(p, "checkpointMetadata"))
         set->has_checkpoint_version =
             json_find_integer(json_skip(&p->json), VIEW("version"), &set->checkpoint_version);

@@ -1,4 +1,5 @@
 #include "format/base/memory.h"
+#include "format/delta/action_json.h"
 #include "format/delta/deletion_vector.h"
 #include "format/delta/seal.h"
 #include "format/delta/statistics.h"
@@ -121,4 +122,17 @@ TEST(json_seal, no_flipped_bit_turns_the_check_off)
         *byte ^= (uint8_t)(1U << bit % 8);
     }
     buffer_release(&file);
+}
+
+TEST(statistics, a_commit_info_that_is_a_string_stays_one)
+{
+    error err;
+    const view line = VIEW("{\"commitInfo\":\":{\"}\n");
+    action_set set = {0};
+    buffer printed = {0};
+    REQUIRE_OK(actions_parse(line, ACTIONS_ALL, &set, &err));
+    actions_print(&set, &printed);
+    REQUIRE(view_equal(buffer_view(&printed), line));
+    buffer_release(&printed);
+    action_set_release(&set);
 }
