@@ -29,6 +29,7 @@ def test_deb(tmp_path):
     depends = output_of("dpkg-deb", "--field", package, "Depends")
     for needed in ("libc6", "liburing", "libzstd", "libcurl", "libssl", "libodbc", "tzdata"):
         assert needed in depends
+    assert "libsnappy" in depends
     output_of("apt-get", "--simulate", "install", package)
     output_of("dpkg-deb", "--extract", package, tmp_path / "root")
     check_command(tmp_path / "root" / "usr" / "bin" / "tblctl", tmp_path / "work")
