@@ -7,6 +7,15 @@ void edit_quote_column(const edit_job *job, size_t parameter, buffer *sql)
     database_quote(job->db, view_of(job->table->columns.fields[job->columns[parameter]].name), sql);
 }
 
+void edit_begin_insert(const edit_job *job, buffer *sql)
+{
+    buffer_printf(sql, "INSERT INTO %s", job->table->sql_name);
+    for (size_t i = 0; i < job->written_count; i++) {
+        buffer_append_text(sql, i ? ", " : " (");
+        edit_quote_column(job, i, sql);
+    }
+}
+
 bool edit_is_exact(const edit_job *job, size_t parameter)
 {
     return job->matches_exactly && job->table->details[job->columns[parameter]].is_text;

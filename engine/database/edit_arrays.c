@@ -37,11 +37,7 @@ static void print_statement(const edit_job *job, size_t rows, buffer *sql)
     const char *table = job->table->sql_name;
     switch (job->verb) {
     case EDIT_INSERT:
-        buffer_printf(sql, "INSERT INTO %s", table);
-        for (size_t i = 0; i < job->written_count; i++) {
-            buffer_append_text(sql, i ? ", " : " (");
-            edit_quote_column(job, i, sql);
-        }
+        edit_begin_insert(job, sql);
         for (size_t i = 0; i < job->written_count; i++)
             buffer_append_text(sql, i ? ", ?" : ") VALUES (?");
         buffer_append_byte(sql, ')');

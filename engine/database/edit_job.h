@@ -37,6 +37,8 @@ MUST_CHECK status edit_by_parameter_arrays(edit_job *job, error *err);
 MUST_CHECK status edit_by_array_values(edit_job *job, error *err);
 
 void edit_quote_column(const edit_job *job, size_t parameter, buffer *sql);
+/* Up to the last column's name, without the closing bracket. */
+void edit_begin_insert(const edit_job *job, buffer *sql);
 /* Whether the parameter is compared a second time, byte for byte. */
 bool edit_is_exact(const edit_job *job, size_t parameter);
 /* Counts a result that has a row's number, from `first`, for each match. */
